@@ -1,0 +1,2 @@
+//! Sybra.
+fn main() {}
