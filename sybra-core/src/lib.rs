@@ -1,1 +1,14 @@
-//! Sybra.
+//! The engine of Sybra: sessions, workspaces, the gateway, review and the traits that backends
+//! implement.
+//!
+//! Most programs depend on the `sybra` crate, which re-exports all of this and wires in the
+//! built-in agents and sandboxes. Depend on `sybra-core` alone to write a [`backend`].
+
+pub mod backend;
+mod decide;
+mod gateway;
+mod model;
+mod process;
+
+pub use model::*;
+pub use process::Piped;

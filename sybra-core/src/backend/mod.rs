@@ -1,0 +1,39 @@
+//! The traits that Sybra is extended through, and the types that they exchange.
+//!
+//! | Trait | Answers |
+//! |---|---|
+//! | [`Provider`] | how to drive an agent |
+//! | [`Sandbox`] | what a process may touch |
+//! | [`Runner`] | what hosts a process |
+//! | [`Approver`] | whether a request needs a person |
+//! | [`HostTool`] | what an agent can have done outside its sandbox |
+//! | [`Credentials`] | where keys come from |
+//!
+//! All are object-safe and use [`async_trait`](macro@async_trait). Those with a name are registered
+//! on the builder and recorded in a session by that name.
+
+mod approver;
+mod command;
+mod credentials;
+mod host_tool;
+mod process;
+mod provider;
+mod route;
+mod runner;
+mod sandbox;
+
+pub use approver::{Advice, Approver};
+pub use async_trait::async_trait;
+pub use command::Command;
+pub use credentials::Credentials;
+pub use host_tool::{HostTool, HostToolCall};
+pub use process::{Connection, Output, Process, Reader, Writer};
+pub use provider::{
+    AgentLaunch, Hook, Input, Install, Message, Outcome, Provider, ProviderCapabilities, RepoFile,
+    RunContext, RunSpec, Transcript,
+};
+pub use route::{Billing, Meter, ModelCall, ModelRoute, Reading};
+pub use runner::{Launch, Runner, RunnerCapabilities, Stdio, Terminal, TerminalSize};
+pub use sandbox::{
+    Access, Confined, Jail, JailSpec, Mount, ResourceLimits, Sandbox, SandboxCapabilities, Signal,
+};

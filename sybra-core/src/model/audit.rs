@@ -1,0 +1,51 @@
+//! The record of who decided what.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{SessionId, Timestamp};
+
+/// One line of the audit log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditEntry {
+    /// When it happened.
+    pub time: Timestamp,
+    /// What happened, as `noun.verb`: `request.approved`, `session.merged`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The session concerned, if any.
+    pub session: Option<SessionId>,
+    /// Who or what decided: a user's name, `policy`, `approver`, `timeout` or `sybra`.
+    pub by: String,
+    /// The entry in words.
+    pub summary: String,
+    /// Details, which depend on the kind.
+    pub data: Value,
+}
+
+impl AuditEntry {
+    /// An entry dated now, with no session and no details.
+    pub fn new(kind: impl Into<String>, by: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self {
+            time: Timestamp::now(),
+            kind: kind.into(),
+            session: None,
+            by: by.into(),
+            summary: summary.into(),
+            data: Value::Null,
+        }
+    }
+
+    /// Names the session concerned.
+    #[must_use]
+    pub fn about(self, session: &SessionId) -> Self {
+        Self { session: Some(session.clone()), ..self }
+    }
+
+    /// Adds details.
+    #[must_use]
+    pub fn with_data(self, data: Value) -> Self {
+        Self { data, ..self }
+    }
+}

@@ -1,0 +1,88 @@
+//! The plain data that every other layer speaks: ids, money, events, requests and errors.
+
+mod action;
+mod audit;
+mod env;
+mod error;
+mod event;
+mod host;
+mod id;
+mod money;
+mod request;
+mod session;
+mod time;
+mod usage;
+
+pub use action::{Action, Risk, ToolCall};
+pub use audit::AuditEntry;
+pub use env::{HostEnv, Secret};
+pub(crate) use error::Context;
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, EventKind};
+pub use host::Host;
+pub use id::{ObjectId, RequestId, SessionId};
+pub use money::Usd;
+pub use request::{Answer, Decision, Escalation, Grant, Inquiry, Question, Request, Subject};
+pub use session::{Ask, Mode, Outage, RunInfo, SessionInfo, Status};
+pub use time::Timestamp;
+pub use usage::{Caps, Price, Prices, Tokens, Usage};
+
+/// Gives an enum of plain variants one spelling for JSON, `Display` and `FromStr`.
+macro_rules! words {
+    ($name:ident, $what:literal { $($variant:ident = $word:literal),+ $(,)? }) => {
+        impl $name {
+            /// The word for this value, as in JSON and on the command line.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> $crate::Result<Self> {
+                match text.trim().to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err($crate::Error::invalid(format!("`{text}` is not {}", $what))
+                        .with_hint(format!("use one of: {}", [$($word),+].join(", ")))),
+                }
+            }
+        }
+
+        $crate::model::as_text!($name);
+    };
+}
+
+/// Stores a type as the text that its `Display` writes and its `FromStr` reads.
+macro_rules! as_text {
+    ($name:ident) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(
+                &self,
+                to: S,
+            ) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(
+                from: D,
+            ) -> std::result::Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(|error: $crate::Error| {
+                    serde::de::Error::custom(format_args!("{error:#}"))
+                })
+            }
+        }
+    };
+}
+
+pub(crate) use {as_text, words};
