@@ -1,1 +1,4 @@
-//! Sybra.
+//! The agents that Sybra can run.
+
+#[cfg(feature = "testing")]
+pub mod testing;
