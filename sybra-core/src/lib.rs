@@ -9,6 +9,8 @@ mod decide;
 mod gateway;
 mod model;
 mod process;
+mod store;
 
 pub use model::*;
 pub use process::Piped;
+pub use store::AuditQuery;

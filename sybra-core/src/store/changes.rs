@@ -1,0 +1,78 @@
+//! Wakes whoever waits for a session to change, in this process or another.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::{OnceCell, broadcast};
+
+use super::Store;
+use crate::model::SessionId;
+
+/// The longest that a waiter sleeps. An owner's death writes nothing, so it is noticed by looking.
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
+
+/// Tells of writes to the journals: this process's own directly, and others' through the kernel.
+pub(super) struct Notifier {
+    journals: PathBuf,
+    changed: broadcast::Sender<SessionId>,
+    watcher: OnceCell<Option<RecommendedWatcher>>,
+}
+
+impl Notifier {
+    pub fn new(journals: PathBuf) -> Self {
+        Self { journals, changed: broadcast::Sender::new(1024), watcher: OnceCell::new() }
+    }
+
+    pub fn changed(&self, id: &SessionId) {
+        self.changed.send(id.clone()).ok();
+    }
+
+    fn watch(&self) -> notify::Result<RecommendedWatcher> {
+        let changed = self.changed.clone();
+        let mut watcher =
+            notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                let writes = event.into_iter().filter(|e| !matches!(e.kind, EventKind::Access(_)));
+                for path in writes.flat_map(|event| event.paths) {
+                    if let Some(id) = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok())
+                    {
+                        changed.send(id).ok();
+                    }
+                }
+            })?;
+        watcher.watch(&self.journals, RecursiveMode::NonRecursive)?;
+        Ok(watcher)
+    }
+}
+
+impl Store {
+    /// Starts to listen for changes. Call it before reading the state that is waited on.
+    pub async fn changes(&self) -> Changes {
+        let notifier = Arc::clone(&self.notifier);
+        let start = async move {
+            let watcher = tokio::task::spawn_blocking(move || notifier.watch()).await.ok()?;
+            watcher.inspect_err(|error| tracing::warn!(%error, "cannot watch the journals")).ok()
+        };
+        self.notifier.watcher.get_or_init(|| start).await;
+        Changes(self.notifier.changed.subscribe())
+    }
+}
+
+/// Hints that sessions have changed.
+pub(crate) struct Changes(broadcast::Receiver<SessionId>);
+
+impl Changes {
+    /// Waits for a session to change. `None` means that any may have.
+    pub async fn any(&mut self) -> Option<SessionId> {
+        tokio::time::timeout(LOOK_AGAIN, self.0.recv()).await.ok()?.ok()
+    }
+
+    /// Returns when it is worth looking at session `id` again.
+    pub async fn of(&mut self, id: &SessionId) {
+        let wanted = async { while self.0.recv().await.is_ok_and(|changed| changed != *id) {} };
+        tokio::time::timeout(LOOK_AGAIN, wanted).await.ok();
+        // The caller is about to look, which covers every hint that is already queued.
+        self.0 = self.0.resubscribe();
+    }
+}

@@ -1,0 +1,144 @@
+//! What is stored about a session. Renaming a field here changes the stored format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ReviewRecord, WorkspaceRecord};
+use crate::model::{
+    Ask, Caps, Decision, Error, Escalation, Host, Mode, SessionId, Status, Timestamp, Usage,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SessionRecord {
+    pub id: SessionId,
+    pub title: String,
+    pub status: Status,
+    /// False while it is being created. Such a session is not listed, and is undone by `gc` if its
+    /// creator died.
+    pub ready: bool,
+    /// The caller's key, which makes starting idempotent.
+    pub key: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub sandbox: String,
+    pub owner_pid: Option<u32>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// The repository's trusted configuration, as it was at creation.
+    pub config: RepoConfig,
+    pub workspace: Option<WorkspaceRecord>,
+    pub review: ReviewRecord,
+    pub runs: Vec<RunRecord>,
+}
+
+impl SessionRecord {
+    /// A session that is about to be created.
+    pub fn new(title: String, sandbox: String) -> Self {
+        let now = Timestamp::now();
+        Self {
+            id: SessionId::random(),
+            title,
+            status: Status::Created,
+            ready: false,
+            key: None,
+            labels: BTreeMap::new(),
+            sandbox,
+            owner_pid: None,
+            created_at: now,
+            updated_at: now,
+            config: RepoConfig::default(),
+            workspace: None,
+            review: ReviewRecord::default(),
+            runs: Vec::new(),
+        }
+    }
+}
+
+/// What a repository asks for in `.sybra/config.toml`, and its setup script.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RepoConfig {
+    /// The names of the host's variables to pass in.
+    pub env: Vec<String>,
+    pub hosts: Vec<Host>,
+    pub host_ports: Vec<u16>,
+    /// Absolute paths that are readable inside.
+    pub read: Vec<PathBuf>,
+    /// Patterns, as in `.gitignore`, of untracked files to copy from the user's checkout.
+    pub copy: Vec<String>,
+    /// Shell commands that run beside every agent.
+    pub services: Vec<String>,
+    /// Shell commands that the `checks` reviewer runs.
+    pub checks: Vec<String>,
+    pub provider: Option<String>,
+    /// The text of the setup script.
+    pub setup: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunRecord {
+    pub number: u32,
+    pub options: RunOptions,
+    pub caps: Caps,
+    pub usage: Usage,
+    /// The time that counts against the timeout.
+    pub worked: Duration,
+    /// The answers that hold for the rest of the run, by the key of what was asked.
+    pub remembered: BTreeMap<String, Decision>,
+    pub provider_session_id: Option<String>,
+    pub result: Option<String>,
+    pub output: Option<Value>,
+    pub escalation: Option<Escalation>,
+    pub error: Option<Error>,
+    pub killed: bool,
+    pub started_at: Timestamp,
+}
+
+impl RunRecord {
+    pub fn new(number: u32, options: RunOptions, caps: Caps) -> Self {
+        Self {
+            number,
+            options,
+            caps,
+            usage: Usage::default(),
+            worked: Duration::ZERO,
+            remembered: BTreeMap::new(),
+            provider_session_id: None,
+            result: None,
+            output: None,
+            escalation: None,
+            error: None,
+            killed: false,
+            started_at: Timestamp::now(),
+        }
+    }
+}
+
+/// How a run was asked to be, with every default filled in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RunOptions {
+    pub provider: String,
+    pub runner: String,
+    pub mode: Mode,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub plan: bool,
+    pub instructions: Option<String>,
+    pub ask: Ask,
+    pub allow: Vec<String>,
+    pub require: Vec<String>,
+    pub hosts: Vec<Host>,
+    /// The names of the host tools on offer.
+    pub tools: Vec<String>,
+    /// The JSON Schema that the final message must meet.
+    pub schema: Option<Value>,
+    /// Whether what would wait for a person is denied instead.
+    pub unattended: bool,
+    /// Whether it runs without one of the limited slots.
+    pub unqueued: bool,
+    /// Whether no cost cap was given, so that the default follows the credential in use.
+    pub default_cost_cap: bool,
+}
