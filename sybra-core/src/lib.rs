@@ -7,9 +7,11 @@
 pub mod backend;
 mod decide;
 mod gateway;
+mod git;
 mod model;
 mod process;
 mod store;
+mod workspace;
 
 pub use model::*;
 pub use process::Piped;
