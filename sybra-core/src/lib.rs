@@ -14,5 +14,5 @@ mod store;
 mod workspace;
 
 pub use model::*;
-pub use process::Piped;
+pub use process::{Piped, Pty};
 pub use store::AuditQuery;

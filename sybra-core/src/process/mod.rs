@@ -2,7 +2,10 @@
 
 mod cell;
 mod piped;
+mod pty;
 mod spawner;
+mod terminal;
 
 pub(crate) use cell::Cell;
 pub use piped::Piped;
+pub use pty::Pty;

@@ -25,7 +25,7 @@ pub struct Piped;
 
 /// Whether a child can reach the terminal of this process.
 #[derive(Clone, Copy, PartialEq)]
-enum Session {
+pub(super) enum Session {
     Own,
     Shared,
 }
@@ -71,12 +71,8 @@ async fn start(command: Command, stdio: Stdio, session: Session) -> Result<Proce
 }
 
 fn spawn(command: &Command, stdio: Stdio, session: Session) -> io::Result<Process> {
-    #[expect(clippy::disallowed_methods, reason = "this is the spawner")]
-    let mut builder = tokio::process::Command::new(&command.program);
-    builder.args(&command.args).env_clear().envs(&command.env);
-    builder.current_dir(command.dir.as_deref().unwrap_or(Path::new("/")));
+    let mut builder = prepare(command, session);
     builder.stdin(Stream::piped()).stdout(Stream::piped()).stderr(Stream::piped());
-    isolate(&mut builder, session);
 
     let mut sockets = None;
     if stdio == Stdio::Private {
@@ -96,6 +92,16 @@ fn spawn(command: &Command, stdio: Stdio, session: Session) -> io::Result<Proces
     Ok(process)
 }
 
+/// All of a child but its standard streams.
+pub(super) fn prepare(command: &Command, session: Session) -> tokio::process::Command {
+    #[expect(clippy::disallowed_methods, reason = "this is the spawner")]
+    let mut builder = tokio::process::Command::new(&command.program);
+    builder.args(&command.args).env_clear().envs(&command.env);
+    builder.current_dir(command.dir.as_deref().unwrap_or(Path::new("/")));
+    isolate(&mut builder, session);
+    builder
+}
+
 fn socket_pair() -> io::Result<(tokio::net::UnixStream, OwnedFd)> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_nonblocking(true)?;
@@ -104,7 +110,7 @@ fn socket_pair() -> io::Result<(tokio::net::UnixStream, OwnedFd)> {
 
 /// Reaps the child in a task of its own. That task also does the killing, so a signal can never
 /// reach a process id that has been reused.
-fn supervise(mut child: Child) -> Process {
+pub(super) fn supervise(mut child: Child) -> Process {
     let abort = CancellationToken::new();
     let aborted = abort.clone();
     let exit = tokio::spawn(async move {
