@@ -57,7 +57,7 @@ impl Runner for Pty {
 fn spawn(command: &Command, size: TerminalSize) -> io::Result<Process> {
     let (master, slave) = open(size)?;
     let terminal = Arc::new(PtyTerminal {
-        master: AsyncFd::new(master)?,
+        master,
         screen: Arc::new(Screen::new(size)),
         typing: tokio::sync::Mutex::default(),
         ended: CancellationToken::new(),
@@ -83,7 +83,7 @@ fn spawn(command: &Command, size: TerminalSize) -> io::Result<Process> {
 /// The two ends of a new terminal. The child is not started through `portable_pty`, which would add
 /// to its environment and put the home folder in the place of a missing one.
 #[expect(unsafe_code, reason = "`portable_pty` gives out only a raw descriptor")]
-fn open(size: TerminalSize) -> io::Result<(OwnedFd, OwnedFd)> {
+fn open(size: TerminalSize) -> io::Result<(AsyncFd<OwnedFd>, OwnedFd)> {
     let size = PtySize { rows: size.rows, cols: size.columns, ..PtySize::default() };
     let pair = native_pty_system().openpty(size).map_err(io::Error::other)?;
     let (master, name) = (pair.master.as_raw_fd().zip(pair.master.tty_name()))
@@ -96,7 +96,8 @@ fn open(size: TerminalSize) -> io::Result<(OwnedFd, OwnedFd)> {
     let mut modes = termios::tcgetattr(&slave)?;
     modes.input_modes |= InputModes::IUTF8;
     termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-    Ok((master, slave))
+    // SAFETY: an owned descriptor stays open, and the same, until it is dropped.
+    Ok((unsafe { AsyncFd::register(master) }?, slave))
 }
 
 /// Makes standard input the child's controlling terminal, and lets that terminal's signals act on
