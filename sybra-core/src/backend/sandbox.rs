@@ -157,6 +157,12 @@ pub trait Jail: Send + Sync + 'static {
     /// the host. Inside, it must get exactly its own environment.
     async fn confine(&self, command: Command, stdio: Stdio) -> Result<Confined>;
 
+    /// The next step for a user whose command did not start, given the last line that it wrote.
+    fn remedy(&self, cause: &str) -> Option<String> {
+        let _ = cause;
+        None
+    }
+
     /// The next connection made inside to the gateway's port or a host port, with that port.
     /// Cancelling loses no connection. It fails only once the jail is closed.
     async fn accept(&self) -> Result<(u16, Box<dyn Connection>)>;
@@ -178,20 +184,34 @@ impl dyn Jail {
         let mut env = self.env();
         env.append(&mut launch.command.env);
         launch.command.env = env;
-        let Confined { command, release } = self.confine(launch.command, launch.stdio).await?;
-        let mut process = runner.start(Launch { command, ..launch }).await?;
-        tokio::select! {
+        let Confined { command, mut release } = self.confine(launch.command, launch.stdio).await?;
+        let process = runner.start(Launch { command, ..launch }).await?;
+        let released = tokio::select! {
             biased;
-            released = release => released.inspect_err(|_| process.aborter()())?,
-            code = process.wait() => {
-                let said = tokio::time::timeout(Duration::from_secs(1), process.stderr_tail());
-                let said = said.await.unwrap_or_default();
-                let cause = said.lines().last().map_or(format!("exit code {code}"), str::to_owned);
-                return Err(Error::new(ErrorKind::Sandbox, format!("the sandbox did not start: {cause}"))
-                    .with_hint("run `sybra doctor` for the remedy"));
-            }
-        }
+            released = &mut release => released,
+            // A short command can be released and end between two looks at `release`.
+            code = process.wait() => match release.now_or_never() {
+                Some(Ok(())) => Ok(()),
+                _ => return Err(self.failure(process, code).await),
+            },
+        };
+        released.inspect_err(|_| process.aborter()())?;
         Ok(process)
+    }
+
+    /// Why a process ended before its command was released.
+    async fn failure(&self, mut process: Process, code: i32) -> Error {
+        let said = async {
+            match &process.terminal {
+                Some(terminal) => terminal.frame().await.unwrap_or_default(),
+                None => process.stderr_tail().await,
+            }
+        };
+        let said = tokio::time::timeout(Duration::from_secs(1), said).await.unwrap_or_default();
+        let cause = said.trim().lines().last().map_or(format!("exit code {code}"), str::to_owned);
+        let remedy = self.remedy(&cause);
+        Error::new(ErrorKind::Sandbox, format!("the sandbox did not start: {cause}"))
+            .with_hint(remedy.unwrap_or_else(|| "run `sybra doctor` for the remedy".into()))
     }
 }
 
