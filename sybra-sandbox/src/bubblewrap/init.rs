@@ -1,0 +1,69 @@
+//! The first process of a command's namespaces. When it dies, the kernel kills all the others.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{self, Pid, PidfdFlags, Signal};
+use sybra_core::Result;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::processes::{self, Identity};
+
+/// A handle that goes on naming this process after its id has been reused.
+pub(super) struct Init {
+    pub(super) id: Identity,
+    handle: AsyncFd<OwnedFd>,
+}
+
+impl Init {
+    /// Takes hold of a process that is known to be bubblewrap's. It blocks.
+    pub(super) fn adopt(pid: i32) -> io::Result<Self> {
+        let gone = || io::Error::from(rustix::io::Errno::SRCH);
+        let handle =
+            process::pidfd_open(Pid::from_raw(pid).ok_or_else(gone)?, PidfdFlags::empty())?;
+        let id = processes::find(pid).ok_or_else(gone)?.id;
+        Ok(Self { id, handle: AsyncFd::with_interest(handle, Interest::READABLE)? })
+    }
+
+    /// The process that an earlier owner recorded, if it still runs. It blocks.
+    pub(super) fn recover(id: &Identity) -> Option<Self> {
+        Self::adopt(id.pid).ok().filter(|init| init.id == *id)
+    }
+
+    /// Returns once every process of the command is gone.
+    pub(super) async fn ended(&self) {
+        self.handle.readable().await.ok();
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        let mut handle = [PollFd::new(&self.handle, PollFlags::IN)];
+        poll(&mut handle, Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Signals every process of the command.
+    pub(super) async fn signal(&self, signal: Signal) -> Result<()> {
+        // For a moment after its release, the command has not been forked yet.
+        for _ in 0..100 {
+            let mut pids =
+                processes::with_descendants(&processes::table().await?, [self.id.pid].into());
+            pids.remove(&self.id.pid);
+            if self.has_ended() || processes::send(pids, signal) > 0 {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+
+    /// Kills every process of the command, and returns when they are gone.
+    pub(super) async fn kill(&self) {
+        // A command on a terminal can stop its process group, and with it the `bwrap` outside.
+        let group = process::getpgid(Pid::from_raw(self.id.pid)).ok().filter(|_| !self.has_ended());
+        process::pidfd_send_signal(&self.handle, Signal::KILL).ok();
+        group.map(|group| process::kill_process_group(group, Signal::CONT));
+        self.ended().await;
+    }
+}
