@@ -28,11 +28,16 @@ pub(super) fn judge(path: &Path, access: Access, scope: &Scope) -> Option<(Level
     }
 }
 
-/// `path` as seen from `dir`, without `.` and `..`. One that starts with `~` is in a home folder,
-/// which is never the tree.
+/// `path` as seen from `dir`, without `.` and `..`. No `..` leads back from a home folder or from
+/// one of the shell's network paths.
 pub(in crate::decide) fn resolve(dir: &Path, path: &Path) -> PathBuf {
-    let is_home = path.as_os_str().as_encoded_bytes().starts_with(b"~");
-    let mut resolved = PathBuf::from(if is_home { Path::new("/~/~") } else { dir });
+    let text = path.as_os_str().as_encoded_bytes();
+    if let Some(start) =
+        ["~", "/dev/tcp/", "/dev/udp/"].iter().find(|start| text.starts_with(start.as_bytes()))
+    {
+        return Path::new("/").join(start);
+    }
+    let mut resolved = dir.to_owned();
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -65,27 +70,44 @@ fn judge_outside(path: &Path) -> Option<(Level, &'static str)> {
     }
 }
 
-/// Whether `path` is, or is under, something called `name`, at any depth.
+/// Whether `path` is, or is under, something called `name`, at any depth and in any letter case.
 fn passes_through(path: &Path, name: &str) -> bool {
     let path = path.to_string_lossy();
     let parts: Vec<&str> = path.split('/').collect();
     let names: Vec<&str> = name.split('/').filter(|name| !name.is_empty()).collect();
     !names.is_empty()
-        && parts
-            .windows(names.len())
-            .any(|parts| parts.iter().zip(&names).all(|(part, name)| may_name(part, name)))
+        && parts.windows(names.len()).any(|parts| {
+            parts.iter().zip(&names).all(|(part, name)| part.eq_ignore_ascii_case(name))
+        })
 }
 
-/// Whether one component could be `name`, on a file system that ignores case or as a glob for
-/// hidden files.
-pub(super) fn may_name(component: &str, name: &str) -> bool {
-    if !component.starts_with('.') || !component.contains(['*', '?', '[']) {
-        return component.eq_ignore_ascii_case(name);
+/// What is wrong with a glob for hidden files, such as `.*`, beyond where its text leads.
+pub(super) fn judge_glob(
+    glob: &str,
+    access: Access,
+    scope: &Scope,
+) -> Option<(Level, &'static str)> {
+    let mut parts = glob.split('/').filter(|part| !part.is_empty());
+    let mut guarded =
+        scope.settings.iter().filter_map(|name| name.split('/').next()).chain([".git"]);
+    if access == Access::Write
+        && guarded.any(|name| parts.clone().any(|part| may_match(part, name)))
+    {
+        return Some((Level::Red, "can match git's data or agent settings"));
     }
-    let pattern = match component.split_once('[') {
-        Some((before, _)) => &format!("{before}*"),
-        None => component,
-    };
-    let fits = |a: &u8, b: &u8| *a == b'?' || a.eq_ignore_ascii_case(b);
+    // Some shells let `.*` match `..`.
+    parts.any(|part| may_match(part, "..")).then(|| {
+        let level = if parts.next().is_some() { Level::Red } else { Level::Yellow };
+        (level, "can match a parent folder")
+    })
+}
+
+/// Whether `part` is a glob for hidden files that may match `name`.
+fn may_match(part: &str, name: &str) -> bool {
+    if !part.starts_with('.') || !part.contains(['*', '?', '[']) {
+        return false;
+    }
+    let pattern = part.split_once('[').map_or(part.into(), |(before, _)| format!("{before}*"));
+    let fits = |a: &u8, b: &u8| *a == b'?' || a == b;
     wildcard::sequence(pattern.as_bytes(), name.as_bytes(), |&byte| byte == b'*', fits)
 }

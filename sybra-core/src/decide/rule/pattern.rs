@@ -32,16 +32,14 @@ impl Pattern {
         };
         let mut forms = vec![words(text)?];
         forms.extend(stem.map(words).transpose()?);
-        let is_operator = |word: &str| {
-            ["&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1"].contains(&word)
-                || (word.ends_with(';') && !word.contains(['\\', '\'', '"']))
-        };
-        if text.split_whitespace().zip(&forms[0]).any(|(raw, word)| raw == word && is_operator(raw))
-        {
+
+        let unquoted = text.split(['\'', '"', '\\']).next().unwrap_or(text);
+        if unquoted.contains(['&', '|', ';', '<', '>']) {
             let hint = "give each command a pattern of its own, without redirections";
             return Err(Mistake("it has more than one plain command", hint));
         }
-        if text.ends_with('*') {
+        // `git log*` goes on to any arguments, but `rm build/*` must not take in other paths.
+        if text.ends_with('*') && forms[0].last().is_some_and(|last| !last.contains('/')) {
             forms.iter_mut().for_each(|words| words.push("*".into()));
         }
         Ok(Self::Command(forms))

@@ -26,10 +26,11 @@ const LISTS: Flags = Flags("l", "list contains no-contains merged no-merged poin
 impl Shell<'_> {
     /// Judges `name`, such as `git log`, if with `args` it is a subcommand that reads.
     pub(super) fn git_read(&mut self, name: &str, args: &[Word]) -> bool {
-        let command = name.trim_start_matches("git ");
+        let command = name.strip_prefix("git ").unwrap_or(name);
         let action = args.first().map_or("", |arg| &arg.text);
         let Some((flags, operands)) = lookup(command, action) else { return false };
-        let options = flags.parse(args);
+        let options =
+            if command == "config" { flags.parse_in_order(args) } else { flags.parse(args) };
         let only_reads = match command {
             "branch" | "tag" => {
                 !options.has_unknown() && (options.operands.is_empty() || options.has(LISTS))

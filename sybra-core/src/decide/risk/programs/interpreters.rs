@@ -37,7 +37,9 @@ impl Shell<'_> {
 
     /// Follows `words`, joined by spaces, as a script.
     pub(super) fn script_of<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) {
-        self.script(&words.into_iter().map(|word| &*word.text).collect::<Vec<_>>().join(" "));
+        let texts = words.into_iter().map(|word| &*word.text);
+        let texts: Vec<&str> = texts.take_while(|text| self.spend_on(text)).collect();
+        self.script(&texts.join(" "));
     }
 
     fn child_shell(&mut self, name: &str, args: &[Word]) {

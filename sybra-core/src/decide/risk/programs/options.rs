@@ -56,6 +56,12 @@ impl Flags {
         options
     }
 
+    /// Sorts out all of `args`, for a program that takes no flag after an operand.
+    pub fn parse_in_order(self, args: &[Word]) -> Options<'_> {
+        let (options, operands) = self.parse_leading(args);
+        Options { operands: operands.iter().collect(), ..options }
+    }
+
     /// The flags before the first operand, and the arguments from there on.
     pub fn parse_leading(self, mut args: &[Word]) -> (Options<'_>, &[Word]) {
         let mut options = Options::default();

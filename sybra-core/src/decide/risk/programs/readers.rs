@@ -85,7 +85,8 @@ fn lookup(name: &str) -> Option<(Flags, Operands)> {
             ),
             Paths,
         ),
-        "tree" => (Flags("aCdfFhinpsL<I:P:", "dirsfirst gitignore noreport prune charset<"), Paths),
+        // `tree` reads on in `-Lo` after taking a value, so its values pass as operands.
+        "tree" => (Flags("#aCdfFhinpsLIP", "dirsfirst gitignore noreport prune charset<"), Paths),
         "sort" => (
             Flags(
                 "bdfghMnrsuVzk<t:o>",
@@ -95,7 +96,7 @@ fn lookup(name: &str) -> Option<(Flags, Operands)> {
             Paths,
         ),
         "uniq" => (Flags("cdDiuf<s<w<", "count repeated unique ignore-case"), InOut),
-        "xxd" => (Flags("bpul<s<c<g<", ""), InOut),
+
         "grep" | "egrep" | "fgrep" => (GREP, Search),
         "rg" => (RIPGREP, Search),
         "jq" => (
@@ -126,7 +127,11 @@ impl Shell<'_> {
             "test" | "[" => self.test(args),
             _ => {
                 let Some((flags, operands)) = lookup(name) else { return false };
-                self.read(name, &flags.parse(args), operands);
+                let options = match operands {
+                    Operands::InOut => flags.parse_in_order(args),
+                    _ => flags.parse(args),
+                };
+                self.read(name, &options, operands);
                 if name == "jq" && args.iter().any(|arg| reads_beyond_input(&arg.text)) {
                     self.runs(name);
                 }

@@ -3,13 +3,14 @@
 //! The parser recurses on these without limit, backtracks exponentially, and ends a substitution at
 //! a `)` inside a here-document. So it is given only the flat skeleton that remains.
 
+use super::here_document::HereDocument;
 use super::{MAX_DEPTH, UNKNOWN, Unreadable};
 
 /// Stands on both sides of a piece's index in a skeleton.
 pub(super) const MARK: char = '\0';
 
-const UNCLOSED: Unreadable = "a quote, bracket or here-document is not closed";
-const AMBIGUOUS: Unreadable = "shells differ on how to read it";
+pub(super) const UNCLOSED: Unreadable = "a quote, bracket or here-document is not closed";
+pub(super) const AMBIGUOUS: Unreadable = "shells differ on how to read it";
 
 /// Splits `text` into a skeleton and its pieces.
 pub(super) fn lift(text: &str) -> Result<Script, Unreadable> {
@@ -51,26 +52,18 @@ impl Script {
     }
 }
 
-fn ends_word(c: char) -> bool {
+pub(super) fn ends_word(c: char) -> bool {
     " \t\n;&|<>()".contains(c)
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+pub(super) enum End {
     Text,
     Parenthesis,
 }
 
-/// A here-document whose body starts on the next line.
-struct HereDocument {
-    piece: usize,
-    tag: String,
-    is_literal: bool,
-    strips_tabs: bool,
-}
-
-struct Scanner<'a> {
-    rest: &'a str,
+pub(super) struct Scanner<'a> {
+    pub(super) rest: &'a str,
     depth: usize,
 }
 
@@ -138,7 +131,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Text in which only expansions are special, up to `close` or else to the end.
-    fn text(&mut self, close: Option<char>) -> Result<Vec<Piece>, Unreadable> {
+    pub(super) fn text(&mut self, close: Option<char>) -> Result<Vec<Piece>, Unreadable> {
         let mut pieces = Vec::new();
         loop {
             let plain = self.take_while(|c| !"\\$`\0".contains(c) && Some(c) != close);
@@ -262,69 +255,7 @@ impl<'a> Scanner<'a> {
         code.and_then(char::from_u32).unwrap_or(UNKNOWN)
     }
 
-    fn here_tag(&mut self, piece: usize) -> Result<HereDocument, Unreadable> {
-        let strips_tabs = self.eat("-");
-        self.take_while(|c| c == ' ' || c == '\t');
-        let is_literal = self.rest.starts_with(['\'', '"', '\\']);
-        let tag = match ['\'', '"'].into_iter().find(|quote| self.rest.starts_with(*quote)) {
-            Some(quote) => self.next().map_or(Err(UNCLOSED), |_| self.through(quote))?,
-            None => {
-                self.eat("\\");
-                self.take_while(|c| !ends_word(c))
-            }
-        };
-        let is_simple = tag.chars().all(|c| c.is_alphanumeric() || " _-.!@%+".contains(c));
-        if tag.is_empty() || !is_simple || !self.rest.starts_with(ends_word) {
-            return Err("a here-document has an unusual tag");
-        }
-        Ok(HereDocument { piece, tag: tag.into(), is_literal, strips_tabs })
-    }
-
-    fn here_body(&mut self, document: &HereDocument, end: End) -> Result<Piece, Unreadable> {
-        let mut body = String::new();
-        loop {
-            if self.rest.is_empty() {
-                return Err(UNCLOSED);
-            }
-            if document.strips_tabs {
-                self.take_while(|c| c == '\t');
-            }
-            let start = self.rest;
-            let line = self.here_line(document);
-            match line.strip_prefix(&document.tag) {
-                Some("") => break,
-                // Bash also ends it at `EOF)`, and reads on from the bracket.
-                Some(after) if end == End::Parenthesis && after.contains(')') => {
-                    let rest = start.strip_prefix(&document.tag);
-                    self.rest = rest.filter(|rest| rest.starts_with(')')).ok_or(AMBIGUOUS)?;
-                    break;
-                }
-                _ => body.extend([&line, "\n"]),
-            }
-        }
-        let pieces = if document.is_literal {
-            vec![Piece::Text(body)]
-        } else {
-            self.within(&body).text(None)?
-        };
-        Ok(Piece::Quoted(pieces))
-    }
-
-    /// The next line, joined with those that a backslash continues it on.
-    fn here_line(&mut self, document: &HereDocument) -> String {
-        let mut line = String::new();
-        loop {
-            let part = self.take_while(|c| c != '\n');
-            line.push_str(part);
-            let backslashes = part.len() - part.trim_end_matches('\\').len();
-            if !self.eat("\n") || document.is_literal || backslashes.is_multiple_of(2) {
-                return line;
-            }
-            line.pop();
-        }
-    }
-
-    fn within<'b>(&self, text: &'b str) -> Scanner<'b> {
+    pub(super) fn within<'b>(&self, text: &'b str) -> Scanner<'b> {
         Scanner { rest: text, depth: self.depth }
     }
 
@@ -332,23 +263,23 @@ impl<'a> Scanner<'a> {
         self.take_while(|c| c.is_ascii_alphanumeric() || c == '_')
     }
 
-    fn through(&mut self, close: char) -> Result<&'a str, Unreadable> {
+    pub(super) fn through(&mut self, close: char) -> Result<&'a str, Unreadable> {
         let text = self.take_while(|c| c != close);
         self.next().map(|_| text).ok_or(UNCLOSED)
     }
 
-    fn take_while(&mut self, keep: impl Fn(char) -> bool) -> &'a str {
+    pub(super) fn take_while(&mut self, keep: impl Fn(char) -> bool) -> &'a str {
         let (taken, rest) =
             self.rest.split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
 
-    fn eat(&mut self, prefix: &str) -> bool {
+    pub(super) fn eat(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }
 
-    fn next(&mut self) -> Option<char> {
+    pub(super) fn next(&mut self) -> Option<char> {
         let mut chars = self.rest.chars();
         let next = chars.next();
         self.rest = chars.as_str();

@@ -4,6 +4,7 @@
 //! result, and each command's [words](word) go to [`programs`](super::programs).
 
 mod grammar;
+mod here_document;
 mod lift;
 mod syntax;
 mod word;
@@ -11,6 +12,7 @@ mod word;
 use std::collections::HashMap;
 use std::mem;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::place::{self, Access, resolve};
 use super::{Level, Scope, Survey};
@@ -66,7 +68,7 @@ pub(super) struct Shell<'a> {
     /// Every folder that it may have left.
     earlier_dirs: Vec<PathBuf>,
     pub input: Input,
-    variables: HashMap<String, String>,
+    variables: HashMap<String, Rc<str>>,
     /// The branch that the script has checked out.
     pub branch: Option<String>,
     depth: usize,
@@ -78,7 +80,7 @@ pub(super) struct Shell<'a> {
 pub(super) enum Input {
     File,
     Pipe,
-    Text(std::rc::Rc<str>),
+    Text(Rc<str>),
 }
 
 /// Why a script cannot be followed, which makes it red.
@@ -98,8 +100,10 @@ impl Shell<'_> {
 
     /// Judges the use of `word` as a path, from every folder that the shell may be in.
     pub fn path(&mut self, word: &Word, access: Access) {
-        if word.is_glob {
-            self.glob_for_parent(word);
+        if word.is_glob
+            && let Some((level, why)) = place::judge_glob(&word.text, access, self.scope)
+        {
+            self.survey.found(level, &word.text, why);
         }
         for index in 0..self.dirs.len() {
             let path = resolve(&self.dirs[index], Path::new(&word.text));
@@ -109,15 +113,6 @@ impl Shell<'_> {
             if let Some((level, why)) = place::judge(&path, access, self.scope) {
                 self.survey.found(level, &word.text, why);
             }
-        }
-    }
-
-    /// Some shells let `.*` match `..`.
-    fn glob_for_parent(&mut self, word: &Word) {
-        let mut parts = word.text.split('/');
-        if parts.any(|part| part != ".." && place::may_name(part, "..")) {
-            let level = if parts.any(|part| !part.is_empty()) { Level::Red } else { Level::Yellow };
-            self.survey.found(level, &word.text, "can match a parent folder");
         }
     }
 
@@ -133,9 +128,15 @@ impl Shell<'_> {
         self.may_be_in(self.earlier_dirs.clone());
     }
 
+    fn copy_dirs(&mut self) -> Vec<PathBuf> {
+        self.spend(weight(&self.dirs));
+        self.dirs.clone()
+    }
+
     fn may_be_in(&mut self, dirs: Vec<PathBuf>) {
-        self.spend(dirs.iter().map(|dir| 1 + dir.as_os_str().len() / STEP_BYTES).sum());
-        self.dirs.extend(dirs);
+        if self.spend(weight(&dirs)) {
+            self.dirs.extend(dirs);
+        }
         self.dirs.sort_unstable();
         self.dirs.dedup();
         if self.dirs.len() > MAX_DIRS {
@@ -146,14 +147,14 @@ impl Shell<'_> {
 
     /// Follows `work` as another process, whose `cd` ends with it.
     pub fn in_child(&mut self, work: impl FnOnce(&mut Self)) {
-        let dirs = self.dirs.clone();
+        let dirs = self.copy_dirs();
         work(self);
         self.dirs = dirs;
     }
 
     /// Follows `work` in this process, where its `cd` may or may not last.
     pub fn perhaps(&mut self, work: impl FnOnce(&mut Self)) {
-        let dirs = self.dirs.clone();
+        let dirs = self.copy_dirs();
         work(self);
         self.may_be_in(dirs);
     }
@@ -179,6 +180,8 @@ impl Shell<'_> {
         self.steps = self.steps.saturating_add(steps);
         if self.steps > MAX_STEPS {
             self.give_up("it is too complex");
+            // With no folder to follow, what remains ends quickly.
+            self.dirs.clear();
         }
         self.steps <= MAX_STEPS
     }
@@ -186,4 +189,9 @@ impl Shell<'_> {
     fn give_up(&mut self, why: Unreadable) {
         self.survey.note(Level::Red, format_args!("the command cannot be checked: {why}"));
     }
+}
+
+/// The steps that it takes to copy `dirs`.
+fn weight(dirs: &[PathBuf]) -> usize {
+    dirs.iter().map(|dir| 1 + dir.as_os_str().len() / (8 * STEP_BYTES)).sum()
 }

@@ -35,15 +35,12 @@ impl Shell<'_> {
 
     /// Follows `a && b || c`, keeping apart where success and failure leave the shell.
     fn chain(&mut self, chain: &ast::AndOrList, pieces: &[Piece]) {
-        let mut on_failure = self.dirs.clone();
+        let mut on_failure = self.copy_dirs();
         self.pipeline(&chain.first, pieces);
         for link in &chain.additional {
             match link {
                 AndOr::And(next) => {
-                    if !self.spend(self.dirs.len()) {
-                        return;
-                    }
-                    on_failure.extend(self.dirs.iter().cloned());
+                    on_failure.extend(self.copy_dirs());
                     self.pipeline(next, pieces);
                 }
                 AndOr::Or(next) => {
@@ -205,7 +202,7 @@ impl Shell<'_> {
                 self.possible_path(&word, Access::Read);
             }
         }
-        self.variables.insert(name.clone(), UNKNOWN.into());
+        self.variables.insert(name.clone(), UNKNOWN.to_string().into());
         self.list(&clause.body.list, pieces);
     }
 

@@ -1,5 +1,7 @@
 //! Expands words as far as the script's own text allows.
 
+use std::rc::Rc;
+
 use super::lift::{MARK, Piece};
 use super::{Access, Level, Shell};
 
@@ -85,8 +87,8 @@ impl Shell<'_> {
         let Some((name, value)) = assignment.text.split_once('=') else { return };
         self.survey.found(Level::Yellow, name, "is set");
         let bare = name.split(['+', '[']).next().unwrap_or(name);
-        let is_known = bare == name && self.variables.get(name).is_none_or(|old| old == value);
-        self.variables.insert(bare.into(), if is_known { value.into() } else { UNKNOWN.into() });
+        let is_known = bare == name && self.variables.get(name).is_none_or(|old| **old == *value);
+        self.variables.insert(bare.into(), if is_known { value } else { "\0" }.into());
     }
 
     /// Judges `name=value` as part of a program's environment.
@@ -145,7 +147,7 @@ impl Shell<'_> {
         }
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
+    fn variable(&self, name: &str) -> Option<Rc<str>> {
         self.variables.get(name).cloned().or_else(|| match name {
             "HOME" => Some("~".into()),
             "PWD" => Some(".".into()),
