@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use reqwest::Url;
-
 use super::Mistake;
 use crate::decide::risk::{Scope, resolve, wildcard};
 use crate::model::Host;
@@ -91,12 +89,14 @@ impl Pattern {
 
     pub fn fits_url(&self, url: &str) -> bool {
         let Self::Domain(domain) = self else { return false };
-        let host = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        host.and_then(|url| {
-            format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()
-        })
-        .is_some_and(|host: Host| !host.is_wildcard() && domain.covers(&host))
+        host_of(url).is_some_and(|host| !host.is_wildcard() && domain.covers(&host))
     }
+}
+
+/// The host of a plain web address. One with a user name or an escape in it is no [`Host`].
+fn host_of(url: &str) -> Option<Host> {
+    let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?;
+    rest.split(['/', '?', '#']).next()?.parse().ok()
 }
 
 /// Whether `items` fit `pattern`, in which `any` stands for any number of them.
