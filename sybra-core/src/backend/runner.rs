@@ -106,7 +106,8 @@ pub trait Terminal: Send + Sync + 'static {
     /// `None` if the terminal is watched through [`attach`](Self::attach) instead.
     fn output(&self) -> Option<BoxStream<'static, Vec<u8>>>;
 
-    /// A command that joins this terminal from the user's own, if there is one.
+    /// A command that joins this terminal from the user's own, if there is one. Run it with the
+    /// environment of the user's terminal, which tells it whether that is already a multiplexer's.
     fn attach(&self) -> Option<Command> {
         None
     }

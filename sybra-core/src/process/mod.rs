@@ -5,7 +5,9 @@ mod piped;
 mod pty;
 mod spawner;
 mod terminal;
+mod tmux;
 
 pub(crate) use cell::Cell;
 pub use piped::Piped;
 pub use pty::Pty;
+pub use tmux::Tmux;
