@@ -13,6 +13,7 @@ mod process;
 mod store;
 mod workspace;
 
+pub use gateway::McpServer;
 pub use model::*;
-pub use process::{Piped, Pty};
+pub use process::{Piped, Pty, Tmux};
 pub use store::AuditQuery;

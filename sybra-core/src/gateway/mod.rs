@@ -10,6 +10,7 @@ mod egress;
 mod exchange;
 mod gate;
 mod hooks;
+mod mcp;
 mod network;
 mod redact;
 mod relay;
@@ -19,6 +20,7 @@ mod tools;
 
 pub(crate) use address::Address;
 pub(crate) use gate::{Charge, Gate, Reach, Turn};
+pub use mcp::McpServer;
 pub(crate) use network::Network;
 pub(crate) use relay::Model;
 pub(crate) use server::Gateway;
