@@ -16,6 +16,8 @@ mod redact;
 mod relay;
 mod reply;
 mod server;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 pub(crate) use address::Address;

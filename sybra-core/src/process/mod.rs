@@ -5,6 +5,8 @@ mod piped;
 mod pty;
 mod spawner;
 mod terminal;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tmux;
 
 pub(crate) use cell::Cell;

@@ -1,6 +1,7 @@
 //! MCP over streamable HTTP: each message is posted, and answered with JSON or with events.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -61,7 +62,11 @@ impl Server {
 #[async_trait]
 impl Endpoint for Server {
     async fn open(&self) -> Result<Arc<dyn Channel>, Fault> {
-        Ok(Arc::new(Session { server: self.clone(), agreed: Mutex::default() }))
+        Ok(Arc::new(Session {
+            server: self.clone(),
+            agreed: Mutex::default(),
+            forgotten: false.into(),
+        }))
     }
 }
 
@@ -69,6 +74,8 @@ struct Session {
     server: Server,
     /// The headers that the handshake settled: the session's id and the protocol's version.
     agreed: Mutex<HeaderMap>,
+    /// Whether the server no longer knows the session.
+    forgotten: AtomicBool,
 }
 
 #[async_trait]
@@ -110,6 +117,7 @@ impl Session {
             status if status.is_success() => Ok(response),
             // The second is not what the protocol asks of a restarted server, but what many send.
             StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST if has_session => {
+                self.forgotten.store(true, Ordering::Relaxed);
                 Err(Fault::Stale(cause))
             }
             _ => Err(Fault::Failed(cause)),
@@ -152,6 +160,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         let request = self.http_request(Method::DELETE, Body::default());
         if request.headers().contains_key(SESSION_HEADER)
+            && !*self.forgotten.get_mut()
             && let Ok(runtime) = Handle::try_current()
         {
             let network = self.server.network.clone();
