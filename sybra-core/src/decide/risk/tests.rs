@@ -182,6 +182,14 @@ fn what_is_past_a_limit_is_red() {
     }
 }
 
+#[test]
+fn the_deepest_command_within_the_limits_fits_a_small_stack() {
+    let blocks = format!("{}ls{}", "if ".repeat(48), "; then :; fi".repeat(48));
+    let command = format!("{}'{blocks}'", "env ".repeat(20) + "eval ");
+    let thread = std::thread::Builder::new().stack_size(1 << 20).spawn(move || check(&command));
+    assert!(thread.unwrap().join().unwrap().reason.ends_with("nested too deeply"));
+}
+
 /// Commands of the table that can be read, and that stay in one folder and on one line.
 fn movable() -> impl Strategy<Value = String> {
     let stays = |command: &String| {
