@@ -225,7 +225,8 @@ fn assert_only_reads(command: &str) {
         match token {
             Token::Operator(operator, _) => starts_command = !operator.contains(['<', '>']),
             Token::Word(word, _) if std::mem::take(&mut starts_command) => {
-                let readers = ["ls", "cat", "echo", "sed", "[", "{", "}", "1"];
+                let readers =
+                    ["ls", "cat", "echo", "sed", "id", "od", "nl", ":", "[", "{", "}", "1"];
                 assert!(readers.contains(&word.as_str()), "{command:?} runs {word:?}");
             }
             Token::Word(..) => {}

@@ -2,7 +2,6 @@
 
 use super::options::Flags;
 use super::{Access, Level, Shell, Word};
-use crate::decide::risk::shell::Input;
 
 impl Shell<'_> {
     /// Judges `name` if it runs code.
@@ -64,7 +63,7 @@ impl Shell<'_> {
     /// Judges a shell that reads the file in `operands`, or else its input.
     fn script_file(&mut self, name: &str, operands: &[Word]) {
         if self.reads_code_from_input(name, operands)
-            && let Input::Text(script) = std::mem::replace(&mut self.input, Input::File)
+            && let Some(script) = self.input.text.take()
         {
             self.script(&script);
         }
@@ -91,7 +90,7 @@ impl Shell<'_> {
     fn reads_code_from_input(&mut self, name: &str, operands: &[Word]) -> bool {
         let script = operands.first().map_or("-", |word| &word.text);
         let is_input = matches!(script, "-" | "/dev/stdin") || script.starts_with("/dev/fd/");
-        if script == Word::PIPE || (is_input && matches!(self.input, Input::Pipe)) {
+        if script == Word::PIPE || (is_input && self.input.is_piped) {
             self.survey.found(Level::Red, name, "runs whatever is piped into it");
         }
         if let Some((script, args)) = operands.split_first() {

@@ -36,7 +36,7 @@ pub(super) fn survey(command: &str, dir: &Path, scope: &Scope) -> Survey {
         survey: Survey::default(),
         dirs: vec![scope.tree.clone()],
         earlier_dirs: Vec::new(),
-        input: Input::File,
+        input: Input::default(),
         variables: HashMap::new(),
         branch: None,
         depth: 0,
@@ -76,11 +76,16 @@ pub(super) struct Shell<'a> {
 }
 
 /// Where a command's standard input comes from.
-#[derive(Clone, Debug)]
-pub(super) enum Input {
-    File,
-    Pipe,
-    Text(Rc<str>),
+#[derive(Clone, Debug, Default)]
+pub(super) struct Input {
+    /// It may be something that the script does not show.
+    pub is_piped: bool,
+    /// The last here-document or here-string.
+    pub text: Option<Rc<str>>,
+}
+
+impl Input {
+    const PIPE: Self = Self { is_piped: true, text: None };
 }
 
 /// Why a script cannot be followed, which makes it red.

@@ -63,7 +63,7 @@ impl Shell<'_> {
             [stages @ .., last] => {
                 for stage in stages {
                     self.in_child(|shell| shell.command(stage, pieces));
-                    self.input = Input::Pipe;
+                    self.input = Input::PIPE;
                 }
                 self.perhaps(|shell| shell.command(last, pieces));
             }
@@ -81,7 +81,7 @@ impl Shell<'_> {
             Command::Function(function) => {
                 shell.survey.note(Level::Yellow, "defines a function");
                 // A function can be called with anything on its input.
-                shell.input = Input::Pipe;
+                shell.input = Input::PIPE;
                 shell.redirects(function.body.1.as_ref(), pieces);
                 shell.block(&function.body.0, pieces);
             }
@@ -142,7 +142,7 @@ impl Shell<'_> {
         self.survey.note(Level::Framing, "uses a command as a file");
         let outer = self.input.clone();
         if matches!(kind, ast::ProcessSubstitutionKind::Write) {
-            self.input = Input::Pipe;
+            self.input = Input::PIPE;
         }
         self.in_child(|shell| shell.list(&inner.list, pieces));
         self.input = outer;
@@ -185,7 +185,7 @@ impl Shell<'_> {
             CompoundCommand::Coprocess(process) => {
                 self.survey.found(Level::Yellow, "coproc", "starts a background job");
                 process.name.iter().for_each(|name| drop(self.whole(&name.value, pieces)));
-                self.input = Input::Pipe;
+                self.input = Input::PIPE;
                 self.in_child(|shell| shell.command(&process.body, pieces));
             }
         }
@@ -240,7 +240,7 @@ impl Shell<'_> {
             IoRedirect::File(_, direction, Target::ProcessSubstitution(kind, inner)) => {
                 self.process_substitution(kind, inner, pieces);
                 if matches!(direction, Kind::Read) {
-                    self.input = Input::Pipe;
+                    self.input = Input::PIPE;
                 }
             }
             IoRedirect::File(_, Kind::Read, Target::Filename(word)) => {
@@ -255,11 +255,9 @@ impl Shell<'_> {
                 if word.is_unsure {
                     self.survey.note(Level::Framing, "its input is only known when it runs");
                 }
-                // A shell could read any of several texts, so none of them stands for all.
-                self.input = match (descriptor, &self.input) {
-                    (None | Some(0), Input::File) => Input::Text(word.text.into()),
-                    _ => Input::Pipe,
-                };
+                // A shell could read any of several texts, and only one is kept.
+                let is_piped = self.input.text.is_some() || !matches!(descriptor, None | Some(0));
+                self.input = Input { is_piped, text: Some(word.text.into()) };
             }
             IoRedirect::HereDocument(..) => self.give_up("a here-document is out of place"),
         }
