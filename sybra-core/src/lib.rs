@@ -10,10 +10,12 @@ mod gateway;
 mod git;
 mod model;
 mod process;
+mod review;
 mod store;
 mod workspace;
 
 pub use gateway::McpServer;
 pub use model::*;
 pub use process::{Piped, Pty, Tmux};
+pub use review::{AgentReviewer, Checks};
 pub use store::AuditQuery;

@@ -5,6 +5,7 @@
 //! | [`Provider`] | how to drive an agent |
 //! | [`Sandbox`] | what a process may touch |
 //! | [`Runner`] | what hosts a process |
+//! | [`Reviewer`] | whether a change is good |
 //! | [`Approver`] | whether a request needs a person |
 //! | [`HostTool`] | what an agent can have done outside its sandbox |
 //! | [`Credentials`] | where keys come from |
@@ -18,6 +19,7 @@ mod credentials;
 mod host_tool;
 mod process;
 mod provider;
+mod reviewer;
 mod route;
 mod runner;
 mod sandbox;
@@ -32,6 +34,7 @@ pub use provider::{
     AgentLaunch, Hook, Input, Install, Message, Outcome, Provider, ProviderCapabilities, RepoFile,
     RunContext, RunSpec, Transcript,
 };
+pub use reviewer::{Consultation, ReviewContext, Reviewer};
 pub use route::{Billing, Meter, ModelCall, ModelRoute, Reading};
 pub use runner::{Launch, Runner, RunnerCapabilities, Stdio, Terminal, TerminalSize};
 pub use sandbox::{

@@ -2,8 +2,16 @@
 //!
 //! Nothing here may be pointed at a git directory or a tree that an agent can write.
 
+mod diff;
+mod diff_text;
+mod history;
+mod merge;
 mod objects;
 mod program;
 
+pub(crate) use diff::{Delta, Entry, MAX_CONTENT, index_info, to_path};
+pub(crate) use diff_text::{Edit, binary_literal, edits, quoted};
+pub(crate) use history::{Author, RawCommit};
+pub(crate) use merge::{Blend, Sides};
 pub(crate) use objects::Objects;
 pub(crate) use program::{Call, Git, failure};

@@ -90,6 +90,16 @@ impl Git {
         Self(self.0.dir(tree)).env("GIT_WORK_TREE", tree)
     }
 
+    /// Runs in `dir`, from which relative paths in the user's settings are then taken.
+    pub fn dir(self, dir: &Path) -> Self {
+        Self(self.0.dir(dir))
+    }
+
+    /// Has `wrapper` start each command, which follows as its last arguments.
+    pub fn through(self, wrapper: Command) -> Self {
+        Self(self.0.wrapped_in(wrapper))
+    }
+
     /// Uses another index file than the repository's.
     pub fn index(self, file: &Path) -> Self {
         self.env("GIT_INDEX_FILE", file)

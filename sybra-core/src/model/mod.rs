@@ -2,6 +2,7 @@
 
 mod action;
 mod audit;
+mod change;
 mod env;
 mod error;
 mod event;
@@ -12,9 +13,12 @@ mod request;
 mod session;
 mod time;
 mod usage;
+mod verdict;
 
 pub use action::{Action, Risk, ToolCall};
 pub use audit::AuditEntry;
+pub use change::{Commit, FileChange, FileMode, FileStatus, Flag, Hunk, HunkLine, LineKind};
+pub(crate) use change::{path_text, serialize_paths};
 pub use env::{HostEnv, Secret};
 pub(crate) use error::Context;
 pub use error::{Error, ErrorKind, Result};
@@ -26,6 +30,7 @@ pub use request::{Answer, Decision, Escalation, Grant, Inquiry, Question, Reques
 pub use session::{Ask, Mode, Outage, RunInfo, SessionInfo, Status};
 pub use time::Timestamp;
 pub use usage::{Caps, Price, Prices, Tokens, Usage};
+pub use verdict::{Comment, Ruling, Verdict};
 
 /// Gives an enum of plain variants one spelling for JSON, `Display` and `FromStr`.
 macro_rules! words {

@@ -49,6 +49,11 @@ impl Paths {
         self.root.join("repos")
     }
 
+    /// Holds the journal of each merge that is under way or was cut short.
+    pub fn landings(&self) -> PathBuf {
+        self.root.join("state/landings")
+    }
+
     /// Where folders are moved to be deleted later, since a rename is quick and deleting is not.
     pub fn trash(&self) -> PathBuf {
         self.root.join("trash")

@@ -1,0 +1,128 @@
+//! Pull requests, through the user's own `gh`.
+
+use serde_json::Value;
+
+use super::remote::remotes;
+use super::{Destination, Repo};
+use crate::backend::Command;
+use crate::model::{Context, Error, ErrorKind, HostEnv, Result};
+use crate::process::Piped;
+
+/// What a pull request is to say.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Wording {
+    pub title: Option<String>,
+    pub body: Option<String>,
+    pub draft: bool,
+}
+
+/// The `gh` program, aimed at the repository that takes the pull requests.
+pub(crate) struct Forge {
+    gh: Command,
+    /// The branch to merge into, if the forge has the session's target.
+    base: Option<String>,
+    /// The owner of the fork that is pushed to, if it is one.
+    fork: Option<String>,
+    branch: String,
+}
+
+impl Forge {
+    pub async fn new(env: &HostEnv, repo: &Repo, pushed_to: &Destination) -> Result<Self> {
+        let program = env.which("gh").ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "gh is not on PATH")
+                .with_hint("install the GitHub CLI and run `gh auth login`, or use `sybra push`")
+        })?;
+        let mut gh = Command::new(program)
+            .envs(env.clone().without("GH_FORCE_TTY").without("CLICOLOR_FORCE").iter())
+            .env("PATH", std::env::join_paths(env.path()).unwrap_or_default())
+            .env("GIT_DIR", &repo.workspace.git_dir)
+            .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
+            .dir(&repo.workspace.repo);
+
+        let (remotes, own) = (remotes(repo).await?, pushed_to.remote());
+        let target = repo.workspace.target.as_deref();
+        let tracked = repo.setting(&format!("branch.{}.remote", target.unwrap_or("HEAD"))).await?;
+        let upstream = ["upstream"].into_iter().chain(tracked.as_deref());
+        let upstream =
+            upstream.into_iter().find(|name| remotes.iter().any(|r| r == name)).unwrap_or(own);
+        let url = async |remote: &str| repo.setting(&format!("remote.{remote}.url")).await;
+        let (upstream_url, own_url) = (url(upstream).await?, url(own).await?);
+        if let Some(url) =
+            upstream_url.as_ref().filter(|_| remotes.len() > 1 && env.get("GH_REPO").is_none())
+        {
+            gh = gh.env("GH_REPO", url);
+        }
+
+        let fork = own_url.as_deref().and_then(owner);
+        let fork = fork.filter(|fork| Some(*fork) != upstream_url.as_deref().and_then(owner));
+        let mut base = target.filter(|target| *target != pushed_to.branch());
+        if let Some(name) = base.map(|base| format!("refs/remotes/{upstream}/{base}")) {
+            let known = repo.git.call("show-ref").args(["--verify", "--quiet", &name]).optional();
+            base = known.await?.and(base);
+        }
+        let (base, fork) = (base.map(str::to_owned), fork.map(str::to_owned));
+        Ok(Self { gh, base, fork, branch: pushed_to.branch().to_owned() })
+    }
+
+    /// The address of the branch's open pull request, if it has one.
+    pub async fn find(&self) -> Result<Option<String>> {
+        let fields = "--json=url,isCrossRepository,headRepositoryOwner";
+        let head = format!("--head={}", self.branch);
+        let listing = self.run("list", &[head, "--state=open".into(), fields.into()], "").await?;
+        let open: Vec<Value> =
+            serde_json::from_str(&listing).or_fail(ErrorKind::Git, "read the answer of gh")?;
+        // Anyone's fork can have a branch of the same name.
+        let is_ours = |request: &&Value| match &self.fork {
+            Some(fork) => request["headRepositoryOwner"]["login"]
+                .as_str()
+                .is_some_and(|owner| owner.eq_ignore_ascii_case(fork)),
+            None => request["isCrossRepository"] != true,
+        };
+        Ok(open.iter().find(is_ours).and_then(|request| request["url"].as_str()).map(str::to_owned))
+    }
+
+    /// Opens a pull request, and returns its address.
+    pub async fn create(&self, wording: &Wording) -> Result<String> {
+        let owner = self.fork.as_ref().map(|owner| format!("{owner}:")).unwrap_or_default();
+        let mut flags = text_flags(wording);
+        flags.push(format!("--head={owner}{}", self.branch));
+        flags.extend(self.base.as_ref().map(|base| format!("--base={base}")));
+        flags.extend(wording.draft.then(|| "--draft".to_owned()));
+        let said = self.run("create", &flags, wording.body.as_deref().unwrap_or_default()).await?;
+        Ok(said.lines().last().unwrap_or_default().to_owned())
+    }
+
+    /// Changes what `wording` gives of the pull request at `url`, and nothing else.
+    pub async fn update(&self, url: &str, wording: &Wording) -> Result<()> {
+        let mut flags = text_flags(wording);
+        if !flags.is_empty() {
+            flags.push(url.to_owned());
+            self.run("edit", &flags, wording.body.as_deref().unwrap_or_default()).await?;
+        }
+        if wording.draft {
+            self.run("ready", &["--undo".into(), url.into()], "").await?;
+        }
+        Ok(())
+    }
+
+    async fn run(&self, verb: &str, flags: &[String], input: &str) -> Result<String> {
+        let output =
+            Piped::output(self.gh.clone().args(["pr", verb]).args(flags), input.as_bytes()).await?;
+        if output.success() {
+            return Ok(output.text());
+        }
+        let said = output.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        Err(Error::new(ErrorKind::Git, format!("gh pr {verb} failed: {said:.1000}"))
+            .with_hint("check `gh auth status`, then try again"))
+    }
+}
+
+fn text_flags(wording: &Wording) -> Vec<String> {
+    let title = wording.title.iter().map(|title| format!("--title={title}"));
+    title.chain(wording.body.iter().map(|_| "--body-file=-".to_owned())).collect()
+}
+
+/// The owner in an address such as `git@host:owner/name.git`.
+fn owner(url: &str) -> Option<&str> {
+    url.trim_end_matches('/').rsplit(['/', ':']).nth(1)
+}

@@ -1,0 +1,172 @@
+//! Which commits carry a revision onto another commit. Only trees are written here.
+//!
+//! Every plan ends in the same tree: the three-way merge from the pinned base. The session's
+//! history decides how the change is split up, never what it is.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use crate::git::{Author, Objects, RawCommit, Sides};
+use crate::model::{ObjectId, Result};
+use crate::store::Revision;
+
+/// How a session's commits appear on the branch that they land on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Strategy {
+    /// As they are, joined by a merge commit unless the branch can move forward to them.
+    #[default]
+    Merge,
+    /// As one commit.
+    Squash,
+    /// Copied one by one onto the branch.
+    Rebase,
+}
+
+/// What to plan.
+pub(crate) struct Order {
+    pub revision: Revision,
+    pub onto: ObjectId,
+    pub strategy: Strategy,
+    /// The session's title, from which the default messages are made.
+    pub title: String,
+    /// The message of the commit that stands for the whole change.
+    pub message: Option<String>,
+}
+
+/// The commits to write, in the order of these fields.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    /// The session's own commits, which keep their trees and their shape.
+    pub kept: Vec<RawCommit>,
+    /// The commit that `line` starts from: the last of `kept`, if there are any.
+    pub start: ObjectId,
+    /// New commits, each on top of the one before.
+    pub line: Vec<Draft>,
+    /// A commit that joins all that to the commit that it names.
+    pub join: Option<(ObjectId, Draft)>,
+}
+
+/// A commit that has yet to be written.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    pub tree: ObjectId,
+    pub message: String,
+    /// The default is the user.
+    pub author: Option<Author>,
+    /// The commit of uncommitted work that this is the user's copy of, with the same parent.
+    pub stands_for: Option<ObjectId>,
+}
+
+impl Draft {
+    pub fn new(tree: &ObjectId, message: impl Into<String>) -> Self {
+        Self { tree: tree.clone(), message: message.into(), author: None, stands_for: None }
+    }
+
+    pub fn copy_of(commit: &RawCommit, tree: &ObjectId) -> Self {
+        Self { author: Some(commit.author.clone()), ..Self::new(tree, &commit.message) }
+    }
+}
+
+impl Order {
+    /// The plan, or the paths that conflict. It is empty if `onto` has the whole change already.
+    pub fn plan(&self, objects: &Objects) -> Result<Result<Plan, Vec<PathBuf>>> {
+        let Self { revision: Revision { base, head, commit, .. }, onto, .. } = self;
+        let blend = objects.merge(Sides { base, session: commit, target: onto })?;
+        if !blend.conflicts.is_empty() {
+            return Ok(Err(blend.conflicts));
+        }
+        let mut plan = Plan { kept: Vec::new(), start: onto.clone(), line: Vec::new(), join: None };
+        let before = objects.raw_commit(onto)?.tree;
+        if blend.tree == before {
+            return Ok(Ok(plan));
+        }
+
+        let commits = objects.commits_since(&[base], head)?;
+        let has_commits = !commits.is_empty();
+        let can_keep = match self.strategy {
+            Strategy::Squash => {
+                plan.line.push(Draft::new(&blend.tree, self.whole_message(&commits)));
+                return Ok(Ok(plan));
+            }
+            // Keeping the commits would claim for the branch whatever the base has and it lacks.
+            Strategy::Merge => (has_commits || base == onto) && objects.descends(onto, base)?,
+            Strategy::Rebase => base == onto && commits.iter().all(|c| c.parents.len() == 1),
+        } && objects.descends(head, base)?;
+
+        let rest = self.uncommitted_message(&commits);
+        if can_keep {
+            let stands_for = Some(commit.clone());
+            let uncommitted = Draft { stands_for, ..Draft::new(&self.revision.tree, rest) };
+            plan.line.extend((commit != head).then_some(uncommitted));
+            (plan.kept, plan.start) = (commits, head.clone());
+        } else {
+            plan.line = self.replay(objects, &commits, before, Draft::new(&blend.tree, rest))?;
+        }
+        let wants_join = self.strategy == Strategy::Merge && has_commits && self.message.is_some();
+        if wants_join || (can_keep && base != onto) {
+            let message = self.message.clone().unwrap_or_else(|| format!("Merge: {}", self.title));
+            plan.join = Some((onto.clone(), Draft::new(&blend.tree, message)));
+        }
+        Ok(Ok(plan))
+    }
+
+    /// Copies `commits` onto `tree`, and ends in the tree of `last`. From the first one that does
+    /// not apply by itself, such as one whose conflict a later merge resolved, they become one.
+    fn replay(
+        &self,
+        objects: &Objects,
+        commits: &[RawCommit],
+        mut tree: ObjectId,
+        last: Draft,
+    ) -> Result<Vec<Draft>> {
+        let Revision { base, head, commit: whole, .. } = &self.revision;
+        let own: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
+        let rewrote_base = !objects.descends(head, base)?;
+        let commits: Vec<_> = commits.iter().filter(|commit| commit.parents.len() < 2).collect();
+        let mut line = Vec::new();
+        for (position, commit) in commits.iter().enumerate() {
+            let parent =
+                commit.parents.first().filter(|parent| !rewrote_base || own.contains(parent));
+            let step = Sides { base: parent.unwrap_or(base), session: &commit.id, target: &tree };
+            let blend = objects.merge(step)?;
+            if !blend.conflicts.is_empty() {
+                let messages: Vec<_> =
+                    commits[position..].iter().map(|c| c.message.trim()).collect();
+                line.push(Draft {
+                    message: messages.join("\n\n"),
+                    ..Draft::copy_of(commit, &last.tree)
+                });
+                return Ok(line);
+            }
+            line.extend((blend.tree != tree).then(|| Draft::copy_of(commit, &blend.tree)));
+            tree = blend.tree;
+        }
+        match line.last_mut() {
+            _ if tree == last.tree => {}
+            Some(end) if whole == head => end.tree = last.tree,
+            _ => line.push(last),
+        }
+        Ok(line)
+    }
+
+    fn whole_message(&self, commits: &[RawCommit]) -> String {
+        let commits: Vec<_> = commits.iter().filter(|commit| commit.parents.len() < 2).collect();
+        match (&self.message, &commits[..]) {
+            (Some(message), _) => message.clone(),
+            (None, []) => self.title.clone(),
+            (None, [only]) if only.id == self.revision.commit => only.message.clone(),
+            (None, _) => commits.iter().fold(format!("{}\n", self.title), |message, commit| {
+                format!("{message}\n* {}", commit.message.trim().lines().next().unwrap_or_default())
+            }),
+        }
+    }
+
+    fn uncommitted_message(&self, commits: &[RawCommit]) -> String {
+        match &self.message {
+            Some(message) if commits.is_empty() || self.strategy == Strategy::Rebase => {
+                message.clone()
+            }
+            _ => self.title.clone(),
+        }
+    }
+}
