@@ -60,7 +60,7 @@ impl Runner for Tmux {
             Ok(place) => Arc::new(Pane::new(client, place)),
             Err(error) => return client.reap().await.and(Err(error)),
         };
-        wrapper.release().or_fail(ErrorKind::Io, "start the process in tmux")?;
+        wrapper.release(size).or_fail(ErrorKind::Io, "start the process in tmux")?;
 
         let abort = CancellationToken::new();
         let exit = tokio::spawn(supervise(wrapper, pane.clone(), abort.clone()));

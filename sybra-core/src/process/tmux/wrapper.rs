@@ -16,7 +16,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
-use crate::backend::Command;
+use crate::backend::{Command, TerminalSize};
 use crate::model::{Context, Error, ErrorKind, HostEnv, Result};
 
 /// How long the script has to start, and to die.
@@ -28,7 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const SCRIPT: &str = r#"trap : INT QUIT TSTP
 exec 7<>"${0%/*}/orders" 6<"${0%/*}/orders" 7>&- 5<>"${0%/*}/news"
 echo "$TMUX_PANE ${TMUX%,*,*}" >&5
-read _ <&6 || { leave; exit; }
+read rows columns <&6 || { leave; exit; }
+command -p stty rows "$rows" columns "$columns"
 { trap '' HUP INT QUIT TSTP; read _ <&6 || leave; kill -9 0; } 5>&- >/dev/null 2>&1 &
 exec 8>&2 2>/dev/null
 (run) 2>&8 5>&- 6<&- 8>&-
@@ -84,9 +85,10 @@ impl Wrapper {
         Ok(Place { pane: pane.into(), socket: socket.into() })
     }
 
-    /// Lets the command start.
-    pub(super) fn release(&mut self) -> io::Result<()> {
-        self.orders.write_all(b"\n")
+    /// Lets the command start. The script sets the terminal's size itself, since tmux passes a
+    /// change on only after a delay.
+    pub(super) fn release(&mut self, size: TerminalSize) -> io::Result<()> {
+        self.orders.write_all(format!("{} {}\n", size.rows, size.columns).as_bytes())
     }
 
     /// The command's exit code, or `None` if the script died first. Cancelling loses nothing.
