@@ -116,10 +116,13 @@ fn challenge() -> Reply {
     reply
 }
 
-/// Why `host` is out of reach, and how the user can change that.
+/// Why `host` is out of reach, and how the user can change that, unless `reason` already says.
 pub(super) fn denial(host: &Host, reason: &str) -> String {
+    if reason.contains("--allow-host") {
+        return reason.to_owned();
+    }
     format!(
-        "{host} is not allowed: {reason}. The user can grant it with `--allow-host {host}`, or \
+        "{host} is not allowed: {reason}; the user can grant it with `--allow-host {host}`, or \
          under `hosts` in .sybra/config.toml"
     )
 }

@@ -29,10 +29,10 @@ async fn the_exit_code_and_the_last_frame_outlast_the_process() {
 async fn the_process_gets_exactly_its_environment_arguments_and_three_descriptors() {
     let bench = Bench::new();
     for runner in bench.runners() {
-        let env = Command::new("/usr/bin/env").env("ODD.NAME", "a 'b' $c;");
+        let env = Command::new("/usr/bin/env").env("EMPTY", "").env("ODD.'NAME", "a 'b' $c;");
         let process = bench.try_start(&*runner, env).await.unwrap();
         soon(process.wait()).await;
-        assert_eq!(process.terminal.unwrap().frame().await.unwrap(), "ODD.NAME=a 'b' $c;");
+        assert_eq!(process.terminal.unwrap().frame().await.unwrap(), "EMPTY=\nODD.'NAME=a 'b' $c;");
 
         let argument = [b"it's \"$(x)\" #{y}\n\\ \xff;".as_slice(), &[b';'; 40_000]].concat();
         let script = r#"printf %s "$1" >argument; exec ls /dev/fd/ >descriptors"#;

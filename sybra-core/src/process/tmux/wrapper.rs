@@ -107,19 +107,27 @@ impl Wrapper {
     }
 }
 
+/// Every user can read a process's arguments, so each value goes to `env` in a numbered variable.
 fn script(command: &Command, leave: &Command) -> Result<Vec<u8>> {
     let dir = command.dir.as_deref().unwrap_or(Path::new("/"));
     check(command, dir)?;
-    let variables = command.env.iter().map(|(name, value)| [name, &**value].join(OsStr::new("=")));
-    let words: Vec<_> = variables.chain(command.argv().cloned()).collect();
+    let (mut exports, mut assignments) = (Vec::new(), String::from("-i --"));
+    for (number, (name, value)) in command.env.iter().enumerate() {
+        let name = name.to_string_lossy().replace('\\', r"\\").replace('\'', r"\'");
+        assignments += &format!(" '{name}'=${{VALUE_{number}}}");
+        exports.extend([format!("export VALUE_{number}=").into(), quoted([value])?, "\n".into()]);
+    }
+    let env = Command::new("/usr/bin/env").arg("-S").arg(assignments).args(command.argv());
     let script = [
-        b"leave() { ".to_vec(),
+        "leave() { ".into(),
         quoted(leave.argv())?,
-        b"; }\nrun() { cd ".to_vec(),
+        "; }\nrun() {\n".into(),
+        exports.concat(),
+        "cd ".into(),
         quoted([dir])?,
-        b" && exec /usr/bin/env -i -- ".to_vec(),
-        quoted(words)?,
-        b"; }\n".to_vec(),
+        " && exec ".into(),
+        quoted(env.argv())?,
+        "\n}\n".into(),
         SCRIPT.into(),
     ];
     Ok(script.concat())
