@@ -4,10 +4,14 @@
 
 mod diff;
 mod diff_text;
+mod files;
 mod history;
+mod lookup;
 mod merge;
 mod objects;
 mod program;
+mod settings;
+mod transfer;
 
 pub(crate) use diff::{Delta, Entry, MAX_CONTENT, index_info, to_path};
 pub(crate) use diff_text::{Edit, binary_literal, edits, quoted};
@@ -15,3 +19,5 @@ pub(crate) use history::{Author, RawCommit};
 pub(crate) use merge::{Blend, Sides};
 pub(crate) use objects::Objects;
 pub(crate) use program::{Call, Git, failure};
+pub(crate) use settings::GitSettings;
+pub(crate) use transfer::{Range, relay};

@@ -20,7 +20,6 @@ const REDIRECTING: &[&str] = &[
     "GIT_DIR",
     "GIT_EXTERNAL_DIFF",
     "GIT_GLOB_PATHSPECS",
-    "GIT_GRAFT_FILE",
     "GIT_ICASE_PATHSPECS",
     "GIT_IMPLICIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -74,7 +73,7 @@ impl Git {
             .envs(kept)
             .env("PATH", std::env::join_paths(env.path()).unwrap_or_default())
             .envs([("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_OPTIONAL_LOCKS", "0")])
-            .env("LANGUAGE", "C");
+            .envs([("GIT_GRAFT_FILE", "/dev/null/none"), ("LANGUAGE", "C")]);
         Ok(INERT.iter().fold(Self(command), |git, (key, value)| git.config(key, value)))
     }
 

@@ -14,6 +14,7 @@ mod session;
 mod time;
 mod usage;
 mod verdict;
+mod workspace;
 
 pub use action::{Action, Risk, ToolCall};
 pub use audit::AuditEntry;
@@ -31,6 +32,7 @@ pub use session::{Ask, Mode, Outage, RunInfo, SessionInfo, Status};
 pub use time::Timestamp;
 pub use usage::{Caps, Price, Prices, Tokens, Usage};
 pub use verdict::{Comment, Ruling, Verdict};
+pub use workspace::Progress;
 
 /// Gives an enum of plain variants one spelling for JSON, `Display` and `FromStr`.
 macro_rules! words {

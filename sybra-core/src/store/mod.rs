@@ -31,7 +31,9 @@ pub(crate) use record::{RepoConfig, RunOptions, RunRecord, SessionRecord};
 pub(crate) use redact::Redactor;
 pub(crate) use review_record::{PushRecord, ReviewRecord, Revision};
 pub(crate) use sessions::Selection;
-pub(crate) use workspace_record::WorkspaceRecord;
+pub(crate) use workspace_record::{
+    Borrowed, CheckpointRecord, Continued, SideRef, Snapshot, WorkspaceRecord,
+};
 
 use crate::model::{Context, ErrorKind, HostEnv, Result};
 

@@ -1,18 +1,46 @@
 //! The two object stores that Sybra keeps for each repository.
 
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use crate::git::Git;
-use crate::model::{HostEnv, Result, SessionId};
-use crate::store::WorkspaceRecord;
+use sha2::{Digest, Sha256};
 
-/// The layout of one repository's folder in the state folder.
-#[derive(Clone, Debug)]
+use super::folders::{self, children, exists};
+use super::layout::line;
+use super::settings::{GitDir, HashFormat};
+use crate::backend::Process;
+use crate::git::{Git, failure, relay};
+use crate::model::{Context, Error, ErrorKind, HostEnv, ObjectId, Result, SessionId};
+use crate::store::{FileLock, Paths, WorkspaceRecord, create_private_dir};
+
+/// The largest pack that is taken from a session at once.
+const MAX_PACK: u64 = 4 << 30;
+
+/// Every check of `git fsck`, but for faults of form that old commits have and that harm no one.
+const STRICT: &str = "--strict=badDate=ignore,badEmail=ignore,badTimezone=ignore,\
+    missingEmail=ignore,missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,\
+    zeroPaddedDate=ignore,zeroPaddedFilemode=ignore";
+
+/// One repository's folder in the state folder.
+///
+/// Both stores are closed: whatever an object refers to is there too, down to the commits that the
+/// file `shallow` lists. The base store never loses an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stores(PathBuf);
 
 impl Stores {
     pub fn of(workspace: &WorkspaceRecord) -> Self {
         Self(workspace.stores.clone())
+    }
+
+    /// Where the stores of the repository at `git_dir` are, or will be.
+    pub(super) fn locate(paths: &Paths, git_dir: &Path, format: HashFormat) -> Self {
+        let digest = Sha256::new().chain_update(git_dir.as_os_str().as_bytes());
+        Self(paths.repos().join(hex(&digest.chain_update(format.name()).finalize()[..8])))
+    }
+
+    pub(super) fn dir(&self) -> &Path {
+        &self.0
     }
 
     /// Holds only what is reachable from the bases of sessions. It is the one store that jails see.
@@ -34,4 +62,90 @@ impl Stores {
     pub fn session_ref(id: &SessionId, name: &str) -> String {
         format!("refs/sessions/{id}/{name}")
     }
+
+    /// Held while history is copied, while a pack is installed and while the stores are pruned.
+    /// The file is beside the folder, so that it also guards the folder's deletion.
+    pub(super) async fn lock(&self) -> Result<FileLock> {
+        FileLock::take(self.0.with_extension("lock")).await
+    }
+
+    /// Makes the stores, unless they exist.
+    pub(super) async fn create(&self, git_dir: &Path, format: HashFormat) -> Result<()> {
+        let _lock = self.lock().await?;
+        if !exists(&self.origin_file()) {
+            GitDir::bare(format).create(&self.base())?;
+            GitDir::bare(format).borrowing(&self.base()).create(&self.work())?;
+            folders::replace(&self.origin_file(), line(git_dir))?;
+        }
+        Ok(())
+    }
+
+    /// Names the repository's git directory.
+    pub(super) fn origin_file(&self) -> PathBuf {
+        self.0.join("origin")
+    }
+
+    /// Whether the copied history stops short of its roots.
+    pub(super) fn is_shallow(&self) -> bool {
+        exists(&self.base().join("shallow"))
+    }
+
+    /// Keeps a commit in the work store for as long as the session is kept.
+    pub(super) fn pin(&self, id: &SessionId, commit: &ObjectId) -> Result<()> {
+        write_ref(&self.work(), &Self::session_ref(id, commit.as_str()), commit)
+    }
+
+    /// Verifies the pack that `packer` writes, without letting the stores see it yet.
+    pub(super) async fn quarantine(&self, env: &HostEnv, packer: Process) -> Result<Quarantine> {
+        let incoming = self.0.join("incoming");
+        create_private_dir(&incoming)?;
+        let dir = tempfile::tempdir_in(&incoming).on_path("create a folder in", &incoming)?;
+        let index = self.work_git(env)?.call("index-pack").args(["--stdin", STRICT]);
+        let index = index.arg(format!("--max-input-size={MAX_PACK}"));
+        let index = index.arg(dir.path().join("pack.pack")).start().await?;
+        let output = relay(packer, index).await?;
+        if output.stderr.contains("exceeds maximum allowed size") {
+            return Err(Error::new(ErrorKind::TooLarge, "the session's new files are over 4 GiB")
+                .with_hint("delete the large ones, or add them to .gitignore"));
+        }
+        if !output.success() {
+            return Err(failure("index-pack", &output.stderr));
+        }
+        let name: ObjectId = output.text().trim_start_matches("pack\t").parse()?;
+        Ok(Quarantine { dir, packs: self.work().join("objects/pack"), name })
+    }
+}
+
+/// A verified pack. Dropping it deletes it.
+pub(super) struct Quarantine {
+    dir: tempfile::TempDir,
+    packs: PathBuf,
+    name: ObjectId,
+}
+
+impl Quarantine {
+    /// Moves it into the work store. Hold the stores' lock until what it holds is pinned.
+    pub fn install(self, _lock: &FileLock) -> Result<()> {
+        // A pack is found through its index, so that comes last.
+        for extension in ["pack", "idx"] {
+            let installed = self.packs.join(format!("pack-{}.{extension}", self.name));
+            folders::rename(&self.dir.path().join("pack").with_extension(extension), &installed)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes a ref that never changes, in a store of Sybra's own.
+pub(super) fn write_ref(git_dir: &Path, name: &str, commit: &ObjectId) -> Result<()> {
+    let file = git_dir.join(name);
+    if exists(&file) { Ok(()) } else { folders::replace(&file, format!("{commit}\n")) }
+}
+
+/// The commits that the refs in `dir` are named after.
+pub(super) fn named_commits(dir: &Path) -> Vec<ObjectId> {
+    children(dir).iter().filter_map(|file| file.file_name()?.to_str()?.parse().ok()).collect()
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

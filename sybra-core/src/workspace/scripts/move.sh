@@ -1,0 +1,25 @@
+# Puts the files at NEW_TREE and HEAD at NEW_HEAD, after reading a pack that holds them.
+#   INDEX    if set, an index that lists every file which is there now and not ignored
+#   LENDERS  object folders beside which Git LFS finds more files
+#   RESUME   if set, the files are being brought back to the HEAD that they were taken from
+receive
+rm -f "$PRIVATE/index.lock"
+[ -z "$INDEX" ] || cp -pf "$INDEX" "$PRIVATE/index"
+
+# If the tree was deleted by hand, the agent can have committed since the last snapshot.
+if [ -n "$RESUME" ] && head=$(agent rev-parse -q --verify 'HEAD^{commit}'); then
+    [ "$head" = "$NEW_HEAD" ] || NEW_TREE=$head
+    NEW_HEAD=
+fi
+
+(
+    export GIT_ALTERNATE_OBJECT_DIRECTORIES="$LENDERS"
+    agent read-tree --reset -u "$NEW_TREE"
+)
+if [ -n "$NEW_HEAD" ]; then
+    rm -rf "$PRIVATE/rebase-merge" "$PRIVATE/rebase-apply" "$PRIVATE/sequencer"
+    agent reset -q "$NEW_HEAD" --
+else
+    agent reset -q HEAD -- .
+fi
+[ ! -f .gitmodules ] || agent ls-tree -r -d "$NEW_TREE" | update_submodules
