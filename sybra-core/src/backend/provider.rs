@@ -32,6 +32,18 @@ pub trait Provider: Send + Sync + 'static {
         credentials: &dyn Credentials,
     ) -> Result<Option<Arc<dyn ModelRoute>>>;
 
+    /// The variables that [`route`](Self::route) reads, the usual one for a key first. None of them
+    /// enters a sandbox, even if a repository asks.
+    fn credential_names(&self) -> &[&str] {
+        &[]
+    }
+
+    /// The names of the files and folders that hold the agent's settings in a repository. Writing
+    /// one is red, and review flags it.
+    fn settings_names(&self) -> &[&str] {
+        &[]
+    }
+
     /// The list prices of its models.
     fn prices(&self) -> Prices {
         Prices::default()
@@ -224,13 +236,19 @@ pub enum Input {
 }
 
 /// A user message.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Message {
     /// A UUID.
     pub id: String,
     /// The text, to reach the model unchanged.
     pub text: String,
+}
+
+impl Message {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { id: uuid::Uuid::new_v4().to_string(), text: text.into() }
+    }
 }
 
 /// How an agent came to have nothing left to do.

@@ -11,6 +11,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::{Command, Connection, Launch, Process, Runner, Stdio};
+pub use crate::model::ResourceLimits;
 use crate::model::{Error, ErrorKind, Result};
 
 /// Opens jails.
@@ -129,18 +130,6 @@ pub enum Access {
     Read,
     /// Read, run and change.
     Write,
-}
-
-/// Limits on everything in a jail together. `None` is no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ResourceLimits {
-    /// Memory, in bytes.
-    pub memory: Option<u64>,
-    /// Processor time, in thousandths of a core.
-    pub millicores: Option<u32>,
-    /// Processes and threads.
-    pub processes: Option<u32>,
 }
 
 /// One confined place to run commands in.

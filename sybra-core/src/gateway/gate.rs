@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 
-use crate::model::{Decision, Host, Risk, Tokens, ToolCall, Usd};
+pub(crate) use crate::model::Charge;
+use crate::model::{Decision, Host, Risk, ToolCall};
 
 /// Whoever answers for a jail. Each question can wait for hours, and the gateway drops its future
 /// when the client leaves.
@@ -30,15 +31,6 @@ pub(crate) trait Turn: Send + 'static {
 
     /// Notes that bytes are still arriving, so the run has not stalled. It is cheap.
     fn progress(&self);
-}
-
-/// What one model response has cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Charge {
-    pub tokens: Tokens,
-    pub cost: Usd,
-    /// The model has no price, or the reply was cut before its final count.
-    pub estimated: bool,
 }
 
 /// How far a host may be reached.

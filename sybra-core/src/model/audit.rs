@@ -1,9 +1,9 @@
 //! The record of who decided what.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{SessionId, Timestamp};
+use super::{Decision, Request, SessionId, Timestamp};
 
 /// One line of the audit log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,26 @@ impl AuditEntry {
             summary: summary.into(),
             data: Value::Null,
         }
+    }
+
+    /// An entry about a request.
+    pub(crate) fn of_request(kind: &str, request: &Request, by: &str) -> Self {
+        let data = json!({ "request": request.id, "risk": request.risk });
+        Self::new(kind, by, &request.summary).about(&request.session).with_data(data)
+    }
+
+    /// The entry for how a request was settled.
+    pub(crate) fn decided(request: &Request, decision: &Decision, by: &str) -> Self {
+        let (kind, detail) = match decision {
+            Decision::Allow => ("request.approved", None),
+            Decision::Deny { reason } => ("request.rejected", Some(("reason", json!(reason)))),
+            Decision::Reply { answers } => ("request.answered", Some(("answers", json!(answers)))),
+        };
+        let mut entry = Self::of_request(kind, request, by);
+        if let Some((key, value)) = detail {
+            entry.data[key] = value;
+        }
+        entry
     }
 
     /// Names the session concerned.

@@ -109,6 +109,15 @@ impl Prices {
     }
 }
 
+/// What one model response has cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Charge {
+    pub tokens: Tokens,
+    pub cost: Usd,
+    /// The model has no price, or the reply was cut before its final count.
+    pub estimated: bool,
+}
+
 /// What a run has used so far, as counted at the gateway.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

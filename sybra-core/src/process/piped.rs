@@ -17,7 +17,7 @@ use crate::backend::{Command, Launch, Output, Process, Runner, RunnerCapabilitie
 use crate::model::{Context, Error, ErrorKind, Result};
 
 /// The most standard output that [`Piped::output`] collects.
-pub(super) const OUTPUT_LIMIT: usize = 256 << 20;
+pub(crate) const OUTPUT_LIMIT: usize = 256 << 20;
 
 /// The [`Runner`] named `piped`: it hosts a process on pipes or socket pairs.
 #[derive(Clone, Copy, Debug, Default)]

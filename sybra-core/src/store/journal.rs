@@ -4,6 +4,7 @@
 //! next number is read from the file's last bytes and any event is found by bisection. A line that
 //! a crash tore is ignored by readers and cut off by the next writer.
 
+use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -21,6 +22,10 @@ pub(crate) struct Line(String);
 impl Line {
     pub fn new(event: &EventKind, redactor: &Redactor) -> Self {
         Self(redactor.json(event))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
     }
 }
 
@@ -44,6 +49,22 @@ impl Store {
     /// A reader of a session's events, from number `seq` on.
     pub fn journal(&self, id: &SessionId, seq: u64) -> JournalReader {
         JournalReader { path: self.paths.journal(id), session: id.clone(), next: seq, offset: None }
+    }
+
+    /// A reader of a session's events, from where [`journal_ends`](Self::journal_ends) found it to
+    /// end.
+    pub fn journal_at(&self, id: &SessionId, offset: u64) -> JournalReader {
+        JournalReader { offset: Some(offset), ..self.journal(id, 0) }
+    }
+
+    /// Where each journal ends now.
+    pub async fn journal_ends(&self) -> Result<HashMap<SessionId, u64>> {
+        let dir = self.paths.journals();
+        let end = |entry: std::fs::DirEntry| {
+            let id = entry.path().file_stem()?.to_str()?.parse().ok()?;
+            Some((id, readable_length(&File::open(entry.path()).ok()?).ok()?))
+        };
+        blocking(move || Ok(dir.read_dir().on_path("list", &dir)?.flatten().filter_map(end).collect())).await
     }
 
     /// The number of a session's newest event, or 0.

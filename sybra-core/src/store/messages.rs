@@ -22,6 +22,11 @@ impl Store {
         Ok(())
     }
 
+    pub async fn has_message(&self, id: &str) -> Result<bool> {
+        let (id, sql) = (id.to_owned(), "SELECT 1 FROM messages WHERE id = ?");
+        self.db.call(move |db| Ok(db.prepare(sql)?.exists([id])?)).await
+    }
+
     pub async fn mark_delivered(&self, id: String) -> Result<()> {
         let sql = "UPDATE messages SET delivered = 1 WHERE id = ?";
         self.db.call(move |db| Ok(db.execute(sql, [id])?)).await?;

@@ -96,6 +96,16 @@ impl SessionPaths {
         self.0.join("jails")
     }
 
+    /// The last frame of an interactive run that has ended.
+    pub fn frame(&self) -> PathBuf {
+        self.0.join("frame.txt")
+    }
+
+    /// Held while the session is being created, and for the whole life of a scratch session.
+    pub fn creator_lock(&self) -> PathBuf {
+        self.0.join("creator.lock")
+    }
+
     /// Held by the session's owner, and by a command that needs there to be none.
     pub fn owner_lock(&self) -> PathBuf {
         self.0.join("owner.lock")

@@ -20,6 +20,10 @@ pub(crate) struct SessionRecord {
     /// False while it is being created. Such a session is not listed, and is undone by `gc` if its
     /// creator died.
     pub ready: bool,
+    /// Whether it is a reviewer's throw-away copy, which never becomes ready.
+    pub scratch: bool,
+    /// For such a copy, the repository that it was made from.
+    pub copy_of: Option<PathBuf>,
     /// The caller's key, which makes starting idempotent.
     pub key: Option<String>,
     pub labels: BTreeMap<String, String>,
@@ -43,6 +47,8 @@ impl SessionRecord {
             title,
             status: Status::Created,
             ready: false,
+            scratch: false,
+            copy_of: None,
             key: None,
             labels: BTreeMap::new(),
             sandbox,
@@ -65,8 +71,8 @@ pub(crate) struct RepoConfig {
     pub env: Vec<String>,
     pub hosts: Vec<Host>,
     pub host_ports: Vec<u16>,
-    /// Absolute paths that are readable inside.
-    pub read: Vec<PathBuf>,
+    /// What is readable inside: each path as it was named, and where it led when it was trusted.
+    pub read: BTreeMap<PathBuf, PathBuf>,
     /// Patterns, as in `.gitignore`, of untracked files to copy from the user's checkout.
     pub copy: Vec<String>,
     /// Shell commands that run beside every agent.
@@ -74,13 +80,15 @@ pub(crate) struct RepoConfig {
     /// Shell commands that the `checks` reviewer runs.
     pub checks: Vec<String>,
     pub provider: Option<String>,
-    /// The text of the setup script.
-    pub setup: Option<String>,
+    /// The arguments that run the setup script, or none.
+    pub setup: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunRecord {
     pub number: u32,
+    /// The number of its first event in the session's journal.
+    pub first_seq: u64,
     pub options: RunOptions,
     pub caps: Caps,
     pub usage: Usage,
@@ -98,9 +106,10 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
-    pub fn new(number: u32, options: RunOptions, caps: Caps) -> Self {
+    pub fn new(number: u32, first_seq: u64, options: RunOptions, caps: Caps) -> Self {
         Self {
             number,
+            first_seq,
             options,
             caps,
             usage: Usage::default(),
@@ -115,10 +124,16 @@ impl RunRecord {
             started_at: Timestamp::now(),
         }
     }
+
+    /// Whether the two differ in nothing but a moment of working time, which is not worth a write.
+    pub fn is_close_to(&self, other: &Self) -> bool {
+        self.worked.abs_diff(other.worked) < Duration::from_secs(10)
+            && *self == Self { worked: self.worked, ..other.clone() }
+    }
 }
 
 /// How a run was asked to be, with every default filled in.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunOptions {
     pub provider: String,
     pub runner: String,
@@ -141,4 +156,11 @@ pub(crate) struct RunOptions {
     pub unqueued: bool,
     /// Whether no cost cap was given, so that the default follows the credential in use.
     pub default_cost_cap: bool,
+}
+
+impl RunOptions {
+    /// Gives the run to another provider, to which the first one's model and effort mean nothing.
+    pub fn hand_to(&mut self, provider: &str) {
+        (self.provider, self.model, self.effort) = (provider.to_owned(), None, None);
+    }
 }

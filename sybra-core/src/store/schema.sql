@@ -7,9 +7,11 @@ CREATE TABLE sessions (
     branch     TEXT,
     status     TEXT NOT NULL,
     ready      INTEGER NOT NULL,
+    updated    INTEGER NOT NULL DEFAULT 0,
     record     TEXT NOT NULL
 ) STRICT;
 CREATE INDEX sessions_by_status ON sessions (status);
+CREATE INDEX sessions_by_update ON sessions (updated);
 CREATE INDEX sessions_by_branch ON sessions (branch);
 
 -- Every user message. One that is not delivered is given again when its run resumes.

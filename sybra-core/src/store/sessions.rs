@@ -1,6 +1,6 @@
 //! Reading and writing session records.
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
 use super::db::{Fault, begin, from_json};
 use super::journal::{JournalWriter, Line};
@@ -16,6 +16,8 @@ pub(crate) enum Selection {
     Ready,
     /// Those recorded as having a run under way, or escalated.
     Active,
+    /// Those, and any other whose record has changed since this time.
+    ActiveSince(Timestamp),
     /// Those still being created, or whose creator died.
     Unready,
 }
@@ -26,9 +28,9 @@ impl Store {
         self.db
             .call(move |db| {
                 let db = begin(db)?;
-                if let Some(id) = id_with_key(&db, record.key.as_deref())? {
-                    return Ok(Some(load(&db, &id.parse()?)?));
-                }
+                if let Some(existing) = with_key(&db, record.key.as_deref())? {
+ return Ok(Some(existing));
+}
                 db.execute(
                     "INSERT INTO sessions (id, key, status, ready, record) VALUES (?, ?, '', 0, '')",
                     params![record.id.as_str(), record.key],
@@ -45,15 +47,22 @@ impl Store {
         self.db.call(move |db| load(db, &id)).await
     }
 
+    pub async fn session_with_key(&self, key: &str) -> Result<Option<SessionRecord>> {
+        let key = key.to_owned();
+        self.db.call(move |db| with_key(db, Some(&key))).await
+    }
+
     /// The sessions, oldest first.
     pub async fn sessions(&self, selection: Selection) -> Result<Vec<SessionRecord>> {
+        let active = "status IN ('queued', 'running', 'awaiting_input', 'escalated')";
         let condition = match selection {
             Selection::Present => "ready AND status != 'removed'",
             Selection::Ready => "ready",
-            Selection::Active => "status IN ('queued', 'running', 'awaiting_input', 'escalated')",
+            Selection::Active => active,
+            Selection::ActiveSince(time) => &format!("{active} OR updated >= {}", time.unix_millis()),
             Selection::Unready => "NOT ready",
         };
-        let query = format!("SELECT record FROM sessions WHERE {condition} ORDER BY rowid");
+        let query = format!("SELECT record FROM sessions WHERE {condition} ORDER BY +rowid");
         self.db.call(move |db| db.prepare(&query)?.query_and_then([], from_json)?.collect()).await
     }
 
@@ -125,8 +134,9 @@ impl Store {
     }
 }
 
-fn id_with_key(db: &Connection, key: Option<&str>) -> rusqlite::Result<Option<String>> {
-    db.query_row("SELECT id FROM sessions WHERE key = ?", [key], |row| row.get(0)).optional()
+fn with_key(db: &Connection, key: Option<&str>) -> Result<Option<SessionRecord>, Fault> {
+    let mut query = db.prepare("SELECT record FROM sessions WHERE key = ?")?;
+    query.query_and_then([key], from_json)?.next().transpose()
 }
 
 fn load(db: &Connection, id: &SessionId) -> Result<SessionRecord, Fault> {
@@ -139,12 +149,12 @@ fn save(db: &Connection, record: &SessionRecord) -> Result<(), Fault> {
     let branch = record.workspace.as_ref().map(|workspace| &workspace.branch);
     let json = serde_json::to_string(record)?;
     db.prepare_cached(
-        "UPDATE sessions SET branch = ?, status = ?, ready = ?, record = ? WHERE id = ?",
+        "UPDATE sessions SET branch = ?, status = ?, ready = ?, updated = ?, record = ? WHERE id = ?",
     )?
     .execute(params![
         branch,
         record.status.as_str(),
-        record.ready,
+        record.ready, record.updated_at.unix_millis(),
         json,
         record.id.as_str()
     ])?;

@@ -1,0 +1,151 @@
+//! A session's jail with its gateway: what is mounted, which variables are set, and the way out.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Gatekeeper, ports};
+use crate::backend::{Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio};
+use crate::gateway::{Address, Gateway, Model, Network};
+use crate::model::{HostEnv, ResourceLimits, Result, SessionId};
+use crate::process::Cell;
+use crate::store::{RepoConfig, SessionPaths, create_private_dir};
+
+/// The host's variables that every jail gets, besides those that start with `LC_`.
+const PASSED: [&str; 6] = ["USER", "LOGNAME", "LANG", "TZ", "TERM", "COLORTERM"];
+
+/// All that a session's jail is made from.
+pub(crate) struct Site {
+    pub session: SessionId,
+    pub sandbox: Arc<dyn Sandbox>,
+    pub paths: SessionPaths,
+    /// The tree, and its git directory if it has one.
+    pub tree_mounts: Vec<Mount>,
+    pub repo: Option<PathBuf>,
+    pub config: RepoConfig,
+    pub host_env: HostEnv,
+    pub limits: ResourceLimits,
+    pub network: Arc<Network>,
+    pub address: Address,
+}
+
+/// What the gateway offers one jail.
+pub(crate) struct Door {
+    pub gatekeeper: Arc<Gatekeeper>,
+    pub model: Option<Model>,
+    pub tools: Vec<Arc<dyn HostTool>>,
+    pub hooks: Option<mpsc::Sender<Hook>>,
+}
+
+/// An open jail of a session. Dropping it closes it in the background.
+pub(crate) struct Enclosure {
+    cell: Cell,
+    session: SessionId,
+    env: BTreeMap<OsString, OsString>,
+    tree: PathBuf,
+    gateway: JoinHandle<()>,
+    ports: AbortOnDropHandle<()>,
+}
+
+impl Site {
+    pub fn remaps_paths(&self) -> bool {
+        self.sandbox.capabilities().remaps_paths
+    }
+
+    /// The temp folder, as it is seen inside.
+    pub fn tmp(&self) -> PathBuf {
+        if self.remaps_paths() { "/tmp".into() } else { self.paths.tmp() }
+    }
+
+    /// Opens the jail, with `extra` mounted on top of the session's folders.
+    pub async fn open(&self, door: Door, extra: Vec<Mount>) -> Result<Enclosure> {
+        [self.paths.home(), self.paths.tmp()].iter().try_for_each(|dir| create_private_dir(dir))?;
+        let cell = Cell::open(&*self.sandbox, self.paths.jails(), |spec| {
+            spec.mounts = self.mounts().chain(extra).collect();
+            spec.gateway_port = Some(self.address.port());
+            spec.host_ports.clone_from(&self.config.host_ports);
+            spec.limits = self.limits;
+        })
+        .await?;
+        let ports = ports::serve(cell.scratch(), cell.jail().clone())?;
+        let gateway = Gateway {
+            network: self.network.clone(),
+            address: self.address.clone(),
+            session: self.session.clone(),
+            gate: door.gatekeeper.clone(),
+            model: door.model,
+            tools: door.tools,
+            hooks: door.hooks,
+            host_ports: self.config.host_ports.clone(),
+        };
+        let serving = gateway.serve(cell.jail().clone());
+        let gateway = tokio::spawn(tracing::Instrument::in_current_span(async move {
+            serving.await;
+            door.gatekeeper.close();
+        }));
+        let (session, env, tree) = (self.session.clone(), self.env(), self.paths.tree());
+        Ok(Enclosure { cell, session, env, tree, gateway, ports })
+    }
+
+    fn mounts(&self) -> impl Iterator<Item = Mount> {
+        // A granted path that has become a link since it was trusted is not followed.
+        let unchanged = |real: &PathBuf| real.canonicalize().is_ok_and(|now| now == *real);
+        let granted = self.config.read.iter().filter(move |(_, real)| unchanged(real));
+        std::iter::once(Mount::write(self.paths.tmp()).at(self.tmp()))
+            .chain(granted.map(|(named, real)| {
+                Mount::read(real).at(if self.remaps_paths() { named } else { real })
+            }))
+            .chain([Mount::write(self.paths.home())])
+            .chain(self.tree_mounts.iter().cloned())
+    }
+
+    fn env(&self) -> BTreeMap<OsString, OsString> {
+        let is_passed = |name: &str| {
+            PASSED.contains(&name) || name.starts_with("LC_") || self.config.env.iter().any(|n| n == name)
+        };
+        let passed = self.host_env.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
+        Command::new("")
+            .env("LANG", "C.UTF-8")
+            .envs(passed)
+            .envs(self.address.proxy_env())
+            .envs([("HOME", self.paths.home()), ("TMPDIR", self.tmp())])
+            .env("SYBRA_SESSION", self.session.as_str())
+            .envs(self.repo.iter().map(|repo| ("SYBRA_REPO", repo)))
+            .env
+    }
+}
+
+impl Enclosure {
+    pub fn jail(&self) -> &Arc<dyn Jail> {
+        self.cell.jail()
+    }
+
+    /// Starts a command with the session's variables, in its tree or a folder relative to that.
+    pub async fn start(&self, runner: &dyn Runner, mut command: Command, stdio: Stdio) -> Result<Process> {
+        command.env = self.env.clone().into_iter().chain(command.env).collect();
+        command.dir = Some(command.dir.map_or_else(|| self.tree.clone(), |dir| self.tree.join(dir)));
+        let (label, scratch) = (Self::label(&self.session), Some(self.cell.scratch().to_owned()));
+        self.jail().start(runner, Launch { command, stdio, label, scratch }).await
+    }
+
+    /// What a runner calls the things that it makes for a session.
+    pub fn label(session: &SessionId) -> String {
+        format!("sybra-{session}")
+    }
+
+    /// Ends everything inside, and returns once the gateway has booked what was in flight.
+    pub async fn close(self) -> Result<()> {
+        drop(self.ports);
+        let closed = self.cell.close().await;
+        if closed.is_err() {
+            self.gateway.abort();
+        }
+        self.gateway.await.ok();
+        closed
+    }
+}

@@ -1,0 +1,128 @@
+//! Finds a provider that can honour a run, before anything is made for it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Engine;
+use crate::backend::{Billing, Credentials, Install, ModelRoute, Provider};
+use crate::model::{Ask, Caps, Error, ErrorKind, Mode, Result, Secret, Timestamp};
+use crate::store::RunOptions;
+
+/// A provider that is installed and has a credential.
+#[derive(Clone)]
+pub(crate) struct Agent {
+    pub provider: Arc<dyn Provider>,
+    pub install: Install,
+    pub route: Option<Arc<dyn ModelRoute>>,
+}
+
+impl Agent {
+    pub fn billing(&self) -> Option<Billing> {
+        self.route.as_ref().map(|route| route.billing())
+    }
+
+    /// Refuses a run that asks for what the provider cannot do.
+    fn check(&self, options: &RunOptions, caps: Caps) -> Result<()> {
+        let can = self.provider.capabilities();
+        let is_capped = caps.max_cost.is_some() || caps.max_turns.is_some();
+        let gaps = [
+            (options.ask != Ask::Never && !can.asks_before_tools, "ask before tool calls", "pass `--ask never`"),
+            (is_capped && !can.metered, "be capped on cost or turns", "leave those caps out"),
+            (options.mode == Mode::Interactive && !can.interactive, "run interactively", "run it headless"),
+            (options.plan && !can.plans, "plan first", "leave plan mode out"),
+            (options.effort.is_some() && !can.effort, "be given an effort", "leave the effort out"),
+        ];
+        gaps.into_iter().find(|(applies, ..)| *applies).map_or(Ok(()), |(_, what, remedy)| {
+            let message = format!("the provider `{}` cannot {what}", self.provider.name());
+            Err(Error::new(ErrorKind::Unsupported, message)
+                .with_hint(format!("{remedy}, or choose another provider")))
+        })
+    }
+}
+
+impl Engine {
+    /// The provider called `name`, if it is usable now.
+    pub async fn agent(&self, name: &str) -> Result<Agent> {
+        let provider = self.plugins.providers.get(name)?;
+        if self.is_disabled(provider.name()) {
+            return Err(Error::invalid(format!("the provider `{name}` is disabled"))
+                .with_hint("enable it in the settings, or choose another"));
+        }
+        let (finder, env) = (provider.clone(), self.env.clone());
+        let install = crate::store::blocking(move || finder.locate(&env)).await?;
+        let route = provider.route(&self.env, self).await?;
+        Ok(Agent { provider, install, route })
+    }
+
+    /// The provider of runs that name none.
+    pub fn default_provider(&self) -> Result<String> {
+        let enabled = || self.plugins.providers.names().into_iter().find(|name| !self.is_disabled(name));
+        let name = self.settings.provider.clone().or_else(enabled);
+        Ok(self.plugins.providers.choose(name.as_deref())?.name().to_owned())
+    }
+
+    /// The agent that a new run starts with: the one it names, or with failover a stand-in for one
+    /// that is unavailable. `caps` are those that the run itself asked for.
+    pub async fn first_agent(&self, options: &RunOptions, caps: Caps) -> Result<Agent> {
+        let wanted = self.agent(&options.provider).await;
+        let is_out = match &wanted {
+            Ok(_) => self.store.outages(Timestamp::now()).await?.contains_key(&options.provider),
+            Err(error) => error.kind() == ErrorKind::Credentials,
+        };
+        if is_out && let Some(other) = self.stand_in(options, caps).await? {
+            return Ok(other);
+        }
+        wanted.and_then(|agent| agent.check(options, caps).map(|()| agent))
+    }
+
+    /// With failover, another provider that is healthy and can honour the run.
+    pub(super) async fn stand_in(&self, options: &RunOptions, caps: Caps) -> Result<Option<Agent>> {
+        if !self.settings.auto_failover {
+            return Ok(None);
+        }
+        let out = self.store.outages(Timestamp::now()).await?;
+        for name in self.plugins.providers.names() {
+            if name != options.provider
+                && !out.contains_key(&name)
+                && let Ok(agent) = self.agent(&name).await
+                && agent.check(options, caps).is_ok()
+            {
+                return Ok(Some(agent));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `given`, with the defaults that apply to `agent` filled in.
+    pub fn caps_for(&self, agent: &Agent, given: Caps) -> Caps {
+        let mut defaults = self.settings.caps;
+        if agent.billing() == Some(Billing::Tokens) {
+            defaults.max_cost = defaults.max_cost.or(self.settings.billed_cost_cap);
+        }
+        if !agent.provider.capabilities().metered {
+            (defaults.max_cost, defaults.max_turns) = (None, None);
+        }
+        given.or(defaults)
+    }
+
+    fn is_disabled(&self, name: &str) -> bool {
+        self.settings.disabled_providers.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
+    }
+}
+
+/// Asks the environment and then each registered source, and has what it finds redacted.
+#[async_trait]
+impl Credentials for Engine {
+    async fn get(&self, name: &str) -> Result<Option<Secret>> {
+        let registered = self.plugins.credentials.iter().map(|source| &**source);
+        let sources: Vec<_> = [&self.env as &dyn Credentials].into_iter().chain(registered).collect();
+        for source in sources {
+            if let Some(secret) = source.get(name).await? {
+                self.store.redactor().learn(secret.expose());
+                return Ok(Some(secret));
+            }
+        }
+        Ok(None)
+    }
+}
