@@ -4,6 +4,7 @@
 //! Most programs depend on the `sybra` crate, which re-exports all of this and wires in the
 //! built-in agents and sandboxes. Depend on `sybra-core` alone to write a [`backend`].
 
+mod api;
 pub mod backend;
 mod decide;
 mod gateway;
@@ -11,9 +12,12 @@ mod git;
 mod model;
 mod process;
 mod review;
+mod run;
+mod session;
 mod store;
 mod workspace;
 
+pub use api::*;
 pub use gateway::McpServer;
 pub use model::*;
 pub use process::{Piped, Pty, Tmux};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Sybra;
 use crate::backend::{Approver, Credentials, HostTool, Provider, Runner, Sandbox};
 use crate::model::{HostEnv, Result, Settings};
-use crate::process::Piped;
+use crate::process::{Piped, Pty, Tmux};
 use crate::session::{Engine, Plugins};
 use crate::store::Store;
 
@@ -30,7 +30,8 @@ impl Builder {
     /// `state_dir` is created if need be, and any number of processes can share it.
     pub fn new(state_dir: impl Into<PathBuf>, env: HostEnv) -> Self {
         let (settings, plugins) = (Settings::default(), Plugins::new());
-        Self { state_dir: state_dir.into(), env, settings, plugins }.runner(Piped)
+        let tmux = Tmux::new(&env);
+Self { state_dir: state_dir.into(), env, settings, plugins }.runner(Piped).runner(Pty).runner(tmux)
     }
 
     /// Replaces the settings. The default is [`Settings::default`].
