@@ -71,7 +71,7 @@ Self { state_dir: state_dir.into(), env, settings, plugins }.runner(Piped).runne
     }
 
     /// Adds a source of keys. Sources are asked in order, after the host's environment.
-    pub fn credentials(mut self, source: impl Credentials) -> Self {
+    pub fn credentials(mut self, source: impl Credentials + 'static) -> Self {
         self.plugins.credentials.push(Arc::new(source));
         self
     }

@@ -1,9 +1,13 @@
 //! What integrators hold: [`Sybra`], its builders and the handles of sessions.
 
 mod builder;
+mod doctor;
 mod events;
 mod exec;
+mod export;
 mod info;
+mod keys;
+mod repository;
 mod scratch;
 mod session;
 mod start;
@@ -11,6 +15,9 @@ mod sybra;
 mod terminal;
 
 pub use builder::Builder;
+pub use doctor::{Finding, Gap, Health};
+pub use keys::{KeyCommand, KeyFile};
+pub use repository::{ConfigFile, Repository};
 pub use events::Events;
 pub use exec::{Exec, Execution};
 pub use session::Session;

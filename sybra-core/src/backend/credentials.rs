@@ -6,9 +6,9 @@ use crate::model::{HostEnv, Result, Secret};
 
 /// A source of keys and tokens. They stay on the host, and are redacted from all that is stored.
 #[async_trait]
-pub trait Credentials: Send + Sync + 'static {
-    /// The secret that the environment variable `name` would hold, or `None` to let the next source
-    /// answer. It is asked again for every process of an agent, so a key can rotate.
+pub trait Credentials: Send + Sync {
+    /// The secret that the environment variable `name` would hold, or `None` if this source
+    /// has none. It is asked again for every process of an agent, so a key can rotate.
     async fn get(&self, name: &str) -> Result<Option<Secret>>;
 }
 

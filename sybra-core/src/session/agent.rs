@@ -1,13 +1,14 @@
 //! Finds a provider that can honour a run, before anything is made for it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
 use super::Engine;
 use crate::backend::{Billing, Credentials, Install, ModelRoute, Provider};
 use crate::model::{Ask, Caps, Error, ErrorKind, Mode, Result, Secret, Timestamp};
-use crate::store::RunOptions;
+use crate::store::{Redactor, RunOptions};
 
 /// A provider that is installed and has a credential.
 #[derive(Clone)]
@@ -51,8 +52,23 @@ impl Engine {
         }
         let (finder, env) = (provider.clone(), self.env.clone());
         let install = crate::store::blocking(move || finder.locate(&env)).await?;
-        let route = provider.route(&self.env, self).await?;
+        let route = self.route(&*provider).await?;
         Ok(Agent { provider, install, route })
+    }
+
+    /// The route from the first source that has any credential for the provider. A source that fails
+    /// is an error, and not a reason to bill another account.
+    pub async fn route(&self, provider: &dyn Provider) -> Result<Option<Arc<dyn ModelRoute>>> {
+        let (mut source, mut others): (&dyn Credentials, _) = (&self.env, self.plugins.credentials.iter());
+        loop {
+            let watched = Watched { source, redactor: self.store.redactor(), has_failed: false.into() };
+            let route = provider.route(&self.env, &watched).await;
+            let is_missing = route.as_ref().is_err_and(|error| error.kind() == ErrorKind::Credentials);
+            match others.next() {
+                Some(next) if is_missing && !watched.has_failed.into_inner() => source = &**next,
+                _ => return route,
+            }
+        }
     }
 
     /// The provider of runs that name none.
@@ -106,23 +122,24 @@ impl Engine {
         given.or(defaults)
     }
 
-    fn is_disabled(&self, name: &str) -> bool {
+    pub fn is_disabled(&self, name: &str) -> bool {
         self.settings.disabled_providers.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
     }
 }
 
-/// Asks the environment and then each registered source, and has what it finds redacted.
+/// One source of keys, with whatever it gives noted for redaction.
+struct Watched<'a> {
+    source: &'a dyn Credentials,
+    redactor: &'a Redactor,
+    has_failed: AtomicBool,
+}
+
 #[async_trait]
-impl Credentials for Engine {
+impl Credentials for Watched<'_> {
     async fn get(&self, name: &str) -> Result<Option<Secret>> {
-        let registered = self.plugins.credentials.iter().map(|source| &**source);
-        let sources: Vec<_> = [&self.env as &dyn Credentials].into_iter().chain(registered).collect();
-        for source in sources {
-            if let Some(secret) = source.get(name).await? {
-                self.store.redactor().learn(secret.expose());
-                return Ok(Some(secret));
-            }
-        }
-        Ok(None)
+        let secret = self.source.get(name).await;
+        self.has_failed.fetch_or(secret.is_err(), Ordering::Relaxed);
+        secret.iter().flatten().for_each(|secret| self.redactor.learn(secret.expose()));
+        secret
     }
 }

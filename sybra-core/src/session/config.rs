@@ -13,7 +13,7 @@ use crate::store::RepoConfig;
 use crate::workspace::Origin;
 
 /// Where the two files are looked for. The first folder that has either is used.
-pub(super) const FOLDERS: [&str; 2] = [".sybra", ".tyba"];
+pub(crate) const FOLDERS: [&str; 2] = [".sybra", ".tyba"];
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 

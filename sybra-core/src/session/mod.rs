@@ -9,11 +9,13 @@ mod engine;
 mod exec;
 mod owner;
 mod plugins;
+mod proposal;
 mod recovery;
 
-pub(crate) use agent::Agent;
-pub(crate) use config::{ConfigSource, LoadedConfig};
+use agent::Agent;
+pub(crate) use config::{FOLDERS, LoadedConfig};
+pub(crate) use proposal::propose_config;
 pub(crate) use control::{NewRun, Order, Reply};
 pub(crate) use create::{Blueprint, Created, OnProgress};
 pub(crate) use engine::Engine;
-pub(crate) use plugins::{Plugins, Registry};
+pub(crate) use plugins::Plugins;

@@ -30,7 +30,7 @@ impl Plugins {
     /// The names of the files and folders that hold Sybra's or an agent's settings in a repository.
     pub fn settings_names(&self) -> Vec<String> {
         let agents = self.providers.iter().flat_map(|provider| provider.settings_names());
-        super::config::FOLDERS.iter().chain(agents).map(ToString::to_string).collect()
+        super::FOLDERS.iter().chain(agents).map(ToString::to_string).collect()
     }
 }
 

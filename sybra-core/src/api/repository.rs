@@ -1,0 +1,127 @@
+//! A repository's configuration, and what the user has granted it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Sybra;
+use crate::model::{AuditEntry, Context, Error, ErrorKind, Result};
+use crate::session::{Engine, FOLDERS, LoadedConfig, propose_config};
+use crate::workspace::{Origin, Start};
+
+impl Sybra {
+    /// The repository around `dir`, with its configuration as committed at `revision` or `HEAD`.
+    pub async fn repository(&self, dir: impl AsRef<Path>, revision: Option<&str>) -> Result<Repository> {
+        let start = revision.map_or(Start::Head, |revision| Start::Base(revision.into()));
+        let origin = Origin::find(&self.engine.env, dir.as_ref(), start).await?;
+        let loaded = self.engine.load_config(&origin).await?;
+        Ok(Repository { engine: self.engine.clone(), origin, loaded })
+    }
+}
+
+/// A repository at one commit. What it shows is what [`trust`](Self::trust) approves, whatever has
+/// been committed since.
+pub struct Repository {
+    engine: Arc<Engine>,
+    origin: Origin,
+    loaded: LoadedConfig,
+}
+
+/// A file of a repository that grants sessions something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ConfigFile {
+    /// The path from the repository's root.
+    pub path: PathBuf,
+    /// The content.
+    pub text: String,
+}
+
+impl Repository {
+    /// The main checkout, or the repository itself if it is bare.
+    pub fn path(&self) -> &Path {
+        self.origin.repo()
+    }
+
+    /// The committed files that need trust: the configuration and `.worktreeinclude`.
+    pub fn config_files(&self) -> Vec<ConfigFile> {
+        let sources = self.loaded.sources.iter();
+        sources.map(|file| ConfigFile { path: file.path.clone().into(), text: file.text.clone() }).collect()
+    }
+
+    /// What the configuration makes readable, with links followed.
+    pub fn readable_paths(&self) -> Vec<&Path> {
+        self.loaded.config.read.values().map(PathBuf::as_path).collect()
+    }
+
+    /// Whether sessions can start: the files are trusted as they are, or there are none.
+    pub async fn is_trusted(&self) -> Result<bool> {
+        let trusted = self.engine.store.trusted(self.path()).await?;
+        Ok(self.loaded.sources.is_empty() || trusted.contains(&self.loaded.hash()))
+    }
+
+    /// Approves [`config_files`](Self::config_files) by their content, for this repository.
+    pub async fn trust(&self) -> Result<()> {
+        if self.loaded.sources.is_empty() {
+            return Err(Error::new(ErrorKind::NotFound, "no configuration is committed in this repository")
+                .with_hint("commit .sybra/config.toml, which `sybra init` proposes; without one, nothing needs trust"));
+        }
+        self.engine.store.trust(self.path(), &self.loaded.hash()).await?;
+        self.audit("repository.trusted").await
+    }
+
+    /// The approvals that were saved for the repository, in words.
+    pub async fn saved_approvals(&self) -> Result<Vec<String>> {
+        self.engine.store.grants(self.path()).await
+    }
+
+    /// Withdraws all trust and every saved approval. Sessions keep the configuration that they have.
+    pub async fn revoke(&self) -> Result<()> {
+        self.engine.store.revoke(self.path()).await?;
+        self.audit("repository.revoked").await
+    }
+
+    /// A configuration for the user to read and commit. Its hosts are those that the repository's
+    /// lockfiles and the user's own package managers name.
+    pub async fn propose_config(&self) -> Result<ConfigFile> {
+        let text = propose_config(&self.origin, &self.engine.env).await?;
+        Ok(ConfigFile { path: Path::new(FOLDERS[0]).join("config.toml"), text })
+    }
+
+    async fn audit(&self, kind: &str) -> Result<()> {
+        let entry = AuditEntry::new(kind, self.engine.env.user(), self.path().to_string_lossy());
+        self.engine.store.audit(entry).await
+    }
+}
+
+impl ConfigFile {
+    /// Writes the file into the checkout around `dir`, and returns where. It overwrites nothing.
+    pub async fn create_in(&self, dir: impl AsRef<Path>) -> Result<PathBuf> {
+        let (dir, Self { path, text }) = (dir.as_ref().to_owned(), self.clone());
+        crate::store::blocking(move || {
+            let dir = dir.canonicalize().on_path("resolve", &dir)?;
+            let root = dir.ancestors().find(|folder| folder.join(".git").exists()).ok_or_else(|| {
+                Error::new(ErrorKind::Repository, format!("{} is not in a checkout", dir.display()))
+                    .with_hint("run it in a worktree of the repository")
+            })?;
+            let file = root.join(path);
+            if let Some(existing) = FOLDERS.iter().map(|f| root.join(f).join("config.toml")).find(|f| f.exists()) {
+                return Err(Error::new(ErrorKind::Conflict, format!("{} exists already", existing.display()))
+                    .with_hint("edit it, or run `sybra init --print` to see what would be proposed"));
+            }
+            std::fs::create_dir_all(file.parent().unwrap_or(root)).on_path("create", &file)?;
+            let mut created = std::fs::File::create_new(&file).on_path("create", &file)?;
+            std::io::Write::write_all(&mut created, text.as_bytes()).on_path("write", &file)?;
+            Ok(file)
+        })
+        .await
+    }
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Repository").field(&self.path()).finish()
+    }
+}
