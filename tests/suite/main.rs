@@ -1,1 +1,6 @@
 //! The whole pipeline through the public API, with real git, sandboxes and agents.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod house_rules;
+mod supervision;

@@ -41,6 +41,8 @@ pub(crate) struct ConfigSource {
     pub text: String,
 }
 
+const KEYS: [&str; 8] = ["env", "hosts", "host_ports", "read", "copy", "services", "checks", "provider"];
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ConfigFile {
@@ -148,10 +150,14 @@ fn tidy(source: ConfigSource) -> ConfigSource {
 
 fn parse(source: &ConfigSource) -> Result<ConfigFile> {
     toml::from_str(&source.text).map_err(|fault: toml::de::Error| {
-        let before = fault.span().and_then(|span| source.text.get(..span.start)).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
+        let span = fault.span().unwrap_or_default();
+        let line = source.text.get(..span.start).unwrap_or_default().matches('
+').count() + 1;
+        let word = source.text.get(span).unwrap_or_default().to_lowercase();
+        let nearest = KEYS.into_iter().find(|key| strsim::damerau_levenshtein(key, &word) <= key.len() / 3);
+        let remedy = nearest.map_or("correct it".into(), |key| format!("write `{key}`"));
         Error::invalid(format!("{}, line {line}: {}", source.path, fault.message()))
-            .with_hint("correct it, commit it, then run `sybra trust`")
+            .with_hint(format!("{remedy}, commit the file, then run `sybra trust`"))
     })
 }
 
