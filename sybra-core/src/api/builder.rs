@@ -31,7 +31,10 @@ impl Builder {
     pub fn new(state_dir: impl Into<PathBuf>, env: HostEnv) -> Self {
         let (settings, plugins) = (Settings::default(), Plugins::new());
         let tmux = Tmux::new(&env);
-Self { state_dir: state_dir.into(), env, settings, plugins }.runner(Piped).runner(Pty).runner(tmux)
+        Self { state_dir: state_dir.into(), env, settings, plugins }
+            .runner(Piped)
+            .runner(Pty)
+            .runner(tmux)
     }
 
     /// Replaces the settings. The default is [`Settings::default`].

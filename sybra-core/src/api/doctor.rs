@@ -58,15 +58,28 @@ impl Sybra {
         let jail = jail.await;
         let mut findings = vec![
             Finding::new("git", Health::Failed, self.version("git", "--version").await),
-            Finding::new("sandbox", Health::Failed, jail.clone().map(|it| format!("{} works", it.name()))),
+            Finding::new(
+                "sandbox",
+                Health::Failed,
+                jail.clone().map(|it| format!("{} works", it.name())),
+            ),
             Finding::new("tmux", Health::Warning, self.version("tmux", "-V").await),
         ];
         let default = engine.default_provider().unwrap_or_default();
-        for provider in engine.plugins.providers.iter().filter(|it| !engine.is_disabled(it.name())) {
+        for provider in engine.plugins.providers.iter().filter(|it| !engine.is_disabled(it.name()))
+        {
             let name = provider.name();
             let weight = if name == default { Health::Failed } else { Health::Warning };
-            findings.push(Finding::new(name, weight, self.try_agent(&**provider, jail.as_deref().ok()).await));
-            findings.push(Finding::new(&format!("{name} credential"), weight, self.try_key(&**provider).await));
+            findings.push(Finding::new(
+                name,
+                weight,
+                self.try_agent(&**provider, jail.as_deref().ok()).await,
+            ));
+            findings.push(Finding::new(
+                &format!("{name} credential"),
+                weight,
+                self.try_key(&**provider).await,
+            ));
         }
         findings
     }
@@ -75,15 +88,30 @@ impl Sybra {
     /// An empty list means that all do.
     pub fn guarantees(&self, sandbox: Option<&str>, provider: Option<&str>) -> Result<Vec<Gap>> {
         let (plugins, default) = (&self.engine.plugins, self.engine.default_provider()?);
-        let jail = plugins.sandboxes.choose(sandbox.or(self.engine.settings.sandbox.as_deref()))?.capabilities();
+        let jail = plugins
+            .sandboxes
+            .choose(sandbox.or(self.engine.settings.sandbox.as_deref()))?
+            .capabilities();
         let agent = plugins.providers.get(provider.unwrap_or(&default))?.capabilities();
         let gaps = [
             (jail.confines_writes, "contained", "the agent can write whatever you can"),
             (jail.confines_reads, "contained", "the agent can read whatever you can"),
-            (jail.confines_network, "contained", "the agent can reach the network without the gateway"),
+            (
+                jail.confines_network,
+                "contained",
+                "the agent can reach the network without the gateway",
+            ),
             (jail.private_loopback, "contained", "sessions share the host's ports"),
-            (jail.hides_processes && jail.confines_reads, "no secrets inside", "the agent can find keys in your files or processes"),
-            (jail.confines_writes && jail.confines_reads, "asked first", "running code can reach the control socket, and so answer requests and raise caps"),
+            (
+                jail.hides_processes && jail.confines_reads,
+                "no secrets inside",
+                "the agent can find keys in your files or processes",
+            ),
+            (
+                jail.confines_writes && jail.confines_reads,
+                "asked first",
+                "running code can reach the control socket, and so answer requests and raise caps",
+            ),
             (agent.asks_before_tools, "asked first", "the agent runs tools without asking"),
             (agent.metered, "capped", "the agent's cost and turns are not counted"),
             (jail.kills_all, "nothing left", "a process that detaches itself can outlive a stop"),
@@ -94,15 +122,23 @@ impl Sybra {
 
     async fn version(&self, name: &str, flag: &str) -> Result<String> {
         let program = self.engine.env.which(name).ok_or_else(|| {
-            let install = if cfg!(target_os = "macos") { "brew install" } else { "sudo apt install" };
+            let install =
+                if cfg!(target_os = "macos") { "brew install" } else { "sudo apt install" };
             Error::new(ErrorKind::NotFound, format!("{name} is not on PATH"))
                 .with_hint(format!("install it, for example with `{install} {name}`"))
         })?;
-        first_line(Piped::output(Command::new(program).arg(flag).envs(self.engine.env.iter()), &[]).await?)
+        first_line(
+            Piped::output(Command::new(program).arg(flag).envs(self.engine.env.iter()), &[])
+                .await?,
+        )
     }
 
     /// Finds the agent, and if there is a sandbox, has it print its version there.
-    async fn try_agent(&self, provider: &dyn Provider, sandbox: Option<&dyn Sandbox>) -> Result<String> {
+    async fn try_agent(
+        &self,
+        provider: &dyn Provider,
+        sandbox: Option<&dyn Sandbox>,
+    ) -> Result<String> {
         let Install { program, paths } = provider.locate(&self.engine.env)?;
         let Some(sandbox) = sandbox else { return Ok(format!("found at {}", program.display())) };
         let trash = self.engine.store.paths().trash();
@@ -113,11 +149,15 @@ impl Sybra {
             spec.mounts = paths.into_iter().map(Mount::read).chain([Mount::write(&home)]).collect();
         })
         .await?;
-        let command = Command::new(&program).arg("--version").envs([("HOME", &home), ("TMPDIR", &home)]);
-        let output = tokio::time::timeout(Duration::from_secs(30), cell.output(command.dir(&home), &[])).await;
+        let command =
+            Command::new(&program).arg("--version").envs([("HOME", &home), ("TMPDIR", &home)]);
+        let output =
+            tokio::time::timeout(Duration::from_secs(30), cell.output(command.dir(&home), &[]))
+                .await;
         cell.close().await?;
         let version = first_line(output.or_fail(ErrorKind::TimedOut, "ask for its version")??);
-        let version = version.map_err(|error| error.with_hint("reinstall it; it does not run in the sandbox"))?;
+        let version = version
+            .map_err(|error| error.with_hint("reinstall it; it does not run in the sandbox"))?;
         Ok(format!("{version} runs in the sandbox"))
     }
 

@@ -24,7 +24,13 @@ impl Events {
         F: Future<Output = Result<Option<(Vec<Event>, S)>>> + Send + 'static,
     {
         let batches = stream::try_unfold(source, next);
-        Self(batches.map_ok(|batch| stream::iter(batch).map(Ok::<_, Error>)).try_flatten().fuse().boxed())
+        Self(
+            batches
+                .map_ok(|batch| stream::iter(batch).map(Ok::<_, Error>))
+                .try_flatten()
+                .fuse()
+                .boxed(),
+        )
     }
 }
 
@@ -102,7 +108,14 @@ impl Sybra {
         let store = self.engine.store.clone();
         let (changes, looked) = (store.changes().await, Timestamp::now());
         let known = store.journal_ends().await?;
-        let watcher = Watcher { sybra: self.clone(), changes, looked, known, journals: HashMap::new(), due: Vec::new() };
+        let watcher = Watcher {
+            sybra: self.clone(),
+            changes,
+            looked,
+            known,
+            journals: HashMap::new(),
+            due: Vec::new(),
+        };
         Ok(Events::new(watcher, Watcher::next))
     }
 }
@@ -125,7 +138,10 @@ impl Watcher {
         loop {
             while let Some(id) = self.due.pop() {
                 let offset = self.known.get(&id).copied().unwrap_or_default();
-                let journal = self.journals.entry(id.clone()).or_insert_with(|| store.journal_at(&id, offset));
+                let journal = self
+                    .journals
+                    .entry(id.clone())
+                    .or_insert_with(|| store.journal_at(&id, offset));
                 let events = journal.read().await?;
                 if !events.is_empty() {
                     self.due.insert(0, id);
@@ -143,7 +159,10 @@ impl Watcher {
     async fn look_around(&mut self, store: &Store) -> Result<Vec<SessionId>> {
         let since = std::mem::replace(&mut self.looked, Timestamp::now());
         let mut ids = Vec::new();
-        for record in store.sessions(Selection::ActiveSince(since - std::time::Duration::from_secs(1))).await? {
+        for record in store
+            .sessions(Selection::ActiveSince(since - std::time::Duration::from_secs(1)))
+            .await?
+        {
             ids.push(self.sybra.engine.refreshed(record).await?.id);
         }
         Ok(ids)

@@ -22,7 +22,9 @@ impl Session {
         let id = &self.id;
         run::publish(&self.engine.paths(id).jails(), port).await?.ok_or_else(|| {
             Error::new(ErrorKind::WrongState, format!("nothing is running in session {id}"))
-                .with_hint(format!("start the server with `sybra exec {id} -- COMMAND`, then try again"))
+                .with_hint(format!(
+                    "start the server with `sybra exec {id} -- COMMAND`, then try again"
+                ))
         })
     }
 }

@@ -8,7 +8,8 @@ impl Engine {
     pub(super) fn describe(&self, record: SessionRecord) -> SessionInfo {
         let runs: Vec<_> = record.runs.into_iter().map(describe_run).collect();
         let (last, workspace) = (runs.last(), record.workspace.as_ref());
-        let has_tree = record.status != Status::Removed && workspace.is_some_and(|it| it.checked_out);
+        let has_tree =
+            record.status != Status::Removed && workspace.is_some_and(|it| it.checked_out);
         SessionInfo {
             worktree: has_tree.then(|| self.paths(&record.id).tree()),
             repo: workspace.map(|it| it.repo.clone()),

@@ -34,7 +34,8 @@ impl KeyCommand {
         let process = Piped.start(Launch::new(self.command.clone(), Stdio::Pipes)).await?;
         let abort = process.aborter();
         let output = tokio::time::timeout(COMMAND_TIME, process.output(&[], KEY_LIMIT)).await;
-        let output = output.inspect_err(|_| abort()).map_err(|_| Error::invalid("it did not finish"))??;
+        let output =
+            output.inspect_err(|_| abort()).map_err(|_| Error::invalid("it did not finish"))??;
         if !output.success() {
             let said = output.stderr.trim().lines().last().unwrap_or("it printed no error");
             return Err(Error::invalid(format!("exit code {}, {said}", output.code)));
@@ -49,8 +50,13 @@ impl Credentials for KeyCommand {
         if name != self.name {
             return Ok(None);
         }
-        let key = self.run().await.or_fail(ErrorKind::Credentials, format_args!("get {name} from its command"));
-        key.map(Some).map_err(|error| error.with_hint("check that the command prints the key and nothing else"))
+        let key = self
+            .run()
+            .await
+            .or_fail(ErrorKind::Credentials, format_args!("get {name} from its command"));
+        key.map(Some).map_err(|error| {
+            error.with_hint("check that the command prints the key and nothing else")
+        })
     }
 }
 

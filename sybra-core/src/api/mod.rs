@@ -16,10 +16,10 @@ mod terminal;
 
 pub use builder::Builder;
 pub use doctor::{Finding, Gap, Health};
-pub use keys::{KeyCommand, KeyFile};
-pub use repository::{ConfigFile, Repository};
 pub use events::Events;
 pub use exec::{Exec, Execution};
+pub use keys::{KeyCommand, KeyFile};
+pub use repository::{ConfigFile, Repository};
 pub use session::Session;
 pub use start::SessionBuilder;
 pub use sybra::Sybra;

@@ -13,7 +13,11 @@ use crate::workspace::{Origin, Start};
 
 impl Sybra {
     /// The repository around `dir`, with its configuration as committed at `revision` or `HEAD`.
-    pub async fn repository(&self, dir: impl AsRef<Path>, revision: Option<&str>) -> Result<Repository> {
+    pub async fn repository(
+        &self,
+        dir: impl AsRef<Path>,
+        revision: Option<&str>,
+    ) -> Result<Repository> {
         let start = revision.map_or(Start::Head, |revision| Start::Base(revision.into()));
         let origin = Origin::find(&self.engine.env, dir.as_ref(), start).await?;
         let loaded = self.engine.load_config(&origin).await?;
@@ -48,7 +52,9 @@ impl Repository {
     /// The committed files that need trust: the configuration and `.worktreeinclude`.
     pub fn config_files(&self) -> Vec<ConfigFile> {
         let sources = self.loaded.sources.iter();
-        sources.map(|file| ConfigFile { path: file.path.clone().into(), text: file.text.clone() }).collect()
+        sources
+            .map(|file| ConfigFile { path: file.path.clone().into(), text: file.text.clone() })
+            .collect()
     }
 
     /// What the configuration makes readable, with links followed.
@@ -102,14 +108,23 @@ impl ConfigFile {
         let (dir, Self { path, text }) = (dir.as_ref().to_owned(), self.clone());
         crate::store::blocking(move || {
             let dir = dir.canonicalize().on_path("resolve", &dir)?;
-            let root = dir.ancestors().find(|folder| folder.join(".git").exists()).ok_or_else(|| {
-                Error::new(ErrorKind::Repository, format!("{} is not in a checkout", dir.display()))
+            let root =
+                dir.ancestors().find(|folder| folder.join(".git").exists()).ok_or_else(|| {
+                    Error::new(
+                        ErrorKind::Repository,
+                        format!("{} is not in a checkout", dir.display()),
+                    )
                     .with_hint("run it in a worktree of the repository")
-            })?;
+                })?;
             let file = root.join(path);
-            if let Some(existing) = FOLDERS.iter().map(|f| root.join(f).join("config.toml")).find(|f| f.exists()) {
-                return Err(Error::new(ErrorKind::Conflict, format!("{} exists already", existing.display()))
-                    .with_hint("edit it, or run `sybra init --print` to see what would be proposed"));
+            if let Some(existing) =
+                FOLDERS.iter().map(|f| root.join(f).join("config.toml")).find(|f| f.exists())
+            {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    format!("{} exists already", existing.display()),
+                )
+                .with_hint("edit it, or run `sybra init --print` to see what would be proposed"));
             }
             std::fs::create_dir_all(file.parent().unwrap_or(root)).on_path("create", &file)?;
             let mut created = std::fs::File::create_new(&file).on_path("create", &file)?;

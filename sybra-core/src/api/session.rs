@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::start::{Target, message};
 use super::SessionBuilder;
+use super::start::{Target, message};
 use crate::model::{Caps, Request, Result, SessionId, SessionInfo, Status};
 use crate::session::{Engine, Order};
 

@@ -66,10 +66,14 @@ impl Sybra {
         found.retain(|request| !id.is_empty() && request.id.as_str().starts_with(&id));
         match (found.pop(), found.is_empty()) {
             (Some(request), true) => Ok(request),
-            (Some(_), false) => Err(Error::invalid(format!("`{id}` could be any of several requests"))
-                .with_hint("give more of the id")),
-            (None, _) => Err(Error::new(ErrorKind::NotFound, format!("there is no open request `{id}`"))
-                .with_hint("run `sybra inbox` to see those that are")),
+            (Some(_), false) => {
+                Err(Error::invalid(format!("`{id}` could be any of several requests"))
+                    .with_hint("give more of the id"))
+            }
+            (None, _) => {
+                Err(Error::new(ErrorKind::NotFound, format!("there is no open request `{id}`"))
+                    .with_hint("run `sybra inbox` to see those that are"))
+            }
         }
     }
 

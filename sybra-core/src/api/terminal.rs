@@ -44,7 +44,10 @@ impl Session {
 
     fn no_terminal(&self, qualifier: &str) -> Error {
         let id = &self.id;
-        Error::new(ErrorKind::WrongState, format!("session {id} has no interactive run {qualifier}"))
-            .with_hint(format!("run `sybra run --session {id} --mode interactive --resume PROMPT`"))
+        Error::new(
+            ErrorKind::WrongState,
+            format!("session {id} has no interactive run {qualifier}"),
+        )
+        .with_hint(format!("run `sybra run --session {id} --mode interactive --resume PROMPT`"))
     }
 }

@@ -78,15 +78,21 @@ impl Case {
     /// folder, the same paths, the same arguments or the same host. The tree is named alike in every
     /// session. A question is never the same as another.
     pub fn key(&self, scope: &Scope) -> Option<String> {
-        let in_tree = |path: &std::path::Path| path.strip_prefix(&scope.tree).unwrap_or(path).to_owned();
-        let paths = |paths: &[std::path::PathBuf]| paths.iter().map(|p| in_tree(p)).collect::<Vec<_>>();
+        let in_tree =
+            |path: &std::path::Path| path.strip_prefix(&scope.tree).unwrap_or(path).to_owned();
+        let paths =
+            |paths: &[std::path::PathBuf]| paths.iter().map(|p| in_tree(p)).collect::<Vec<_>>();
         let text = match &self.subject {
             Subject::Host { host } => format!("host {host}"),
             Subject::Tool { call } => match &call.action {
                 _ if self.leaves_sandbox => format!("host tool {:?} {}", call.tool, call.input),
                 Action::Exec { command, dir } => format!("exec {:?} {command}", in_tree(dir)),
-                Action::Read { paths: read } if !read.is_empty() => format!("read {:?}", paths(read)),
-                Action::Edit { paths: edit } if !edit.is_empty() => format!("edit {:?}", paths(edit)),
+                Action::Read { paths: read } if !read.is_empty() => {
+                    format!("read {:?}", paths(read))
+                }
+                Action::Edit { paths: edit } if !edit.is_empty() => {
+                    format!("edit {:?}", paths(edit))
+                }
                 Action::Fetch { url } => format!("fetch {url}"),
                 _ => format!("tool {:?} {}", call.tool, call.input),
             },
@@ -105,8 +111,12 @@ impl Policy {
             (_, Advice::Deny(reason), _) => Ruling::Decided(Decision::deny(reason), "approver"),
             (_, Advice::Allow, _) => Ruling::Decided(Decision::Allow, "approver"),
             (_, _, Some(decision)) => Ruling::Decided(decision.clone(), "earlier answer"),
-            (_, Advice::Abstain, _) if self.grants(case) => Ruling::Decided(Decision::Allow, "grant"),
-            (_, Advice::Abstain, _) if self.lets_run(case) => Ruling::Decided(Decision::Allow, "policy"),
+            (_, Advice::Abstain, _) if self.grants(case) => {
+                Ruling::Decided(Decision::Allow, "grant")
+            }
+            (_, Advice::Abstain, _) if self.lets_run(case) => {
+                Ruling::Decided(Decision::Allow, "policy")
+            }
             _ if self.unattended || self.ask == Ask::Never => {
                 Ruling::Decided(Decision::deny(nobody_to_ask(case)), "policy")
             }
@@ -181,7 +191,9 @@ mod tests {
         let call = |tool, action| ToolCall::new("1", tool, serde_json::json!({}), action);
         match what.split_once(':') {
             Some(("host", host)) => Case::host(host.parse().unwrap()),
-            Some(("tool", risk)) => Case::host_tool(call("deploy", Action::Other), risk.parse().unwrap()),
+            Some(("tool", risk)) => {
+                Case::host_tool(call("deploy", Action::Other), risk.parse().unwrap())
+            }
             _ => {
                 let action = Action::Exec { command: what.into(), dir: "/tree".into() };
                 Case::tool(call("Bash", action), &policy(Ask::All, &[]).scope)
@@ -219,7 +231,8 @@ mod tests {
             (Ask::Never, &["deploy"], "yyynyyyn"),
         ] {
             let policy = policy(ask, allow);
-            let rulings = CASES.map(|what| letter(&policy.rule(&case(what), &Advice::Abstain, None)));
+            let rulings =
+                CASES.map(|what| letter(&policy.rule(&case(what), &Advice::Abstain, None)));
             assert_eq!(String::from_iter(rulings), expected, "{ask} {allow:?}");
         }
     }

@@ -109,7 +109,11 @@ pub(crate) fn check_room(caps: Caps, usage: &Usage, worked: Duration) -> Result<
 }
 
 fn more_money(amount: Usd) -> Usd {
-    if amount == Usd::ZERO { Usd::cents(1) } else { amount + Usd::nanos(amount.as_nanos().div_ceil(2)) }
+    if amount == Usd::ZERO {
+        Usd::cents(1)
+    } else {
+        amount + Usd::nanos(amount.as_nanos().div_ceil(2))
+    }
 }
 
 #[cfg(test)]

@@ -33,7 +33,9 @@ pub(crate) fn remedy<T>(
 /// When the provider is worth trying again.
 pub(crate) fn lifts_at(outage: Outage, settings: &Settings, now: Timestamp) -> Timestamp {
     match outage {
-        Outage::RateLimited { resets_at: Some(time) } if time > now => time.max(now + SHORTEST_WAIT),
+        Outage::RateLimited { resets_at: Some(time) } if time > now => {
+            time.max(now + SHORTEST_WAIT)
+        }
         _ => now + settings.outage_cooldown.max(SHORTEST_WAIT),
     }
 }

@@ -184,7 +184,10 @@ impl Lifecycle {
 
 /// Whether only a higher limit answers this escalation.
 pub(crate) fn is_cap(reason: Escalation) -> bool {
-    matches!(reason, Escalation::BudgetExhausted | Escalation::TurnsExhausted | Escalation::TimedOut)
+    matches!(
+        reason,
+        Escalation::BudgetExhausted | Escalation::TurnsExhausted | Escalation::TimedOut
+    )
 }
 
 #[cfg(test)]

@@ -116,7 +116,10 @@ mod tests {
         let events = calls.iter().flat_map(|(command, error)| {
             let call = ToolCall::new("1", "Bash", (*command).into(), Action::Other);
             let (output, is_error) = (error.unwrap_or("ok").into(), error.is_some());
-            [EventKind::ToolUse { call }, EventKind::ToolResult { id: "1".into(), output, is_error }]
+            [
+                EventKind::ToolUse { call },
+                EventKind::ToolResult { id: "1".into(), output, is_error },
+            ]
         });
         events.fold(false, |_, event| watchdog.repeats(ToolStep::of(&event).unwrap()))
     }

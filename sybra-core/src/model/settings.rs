@@ -115,4 +115,3 @@ pub struct ResourceLimits {
     /// Processes and threads.
     pub processes: Option<u32>,
 }
-

@@ -144,7 +144,9 @@ impl RunContext for AgentContext {
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
         let jail = match &*self.stage.lock().await {
             Stage::Open { enclosure, .. } => enclosure.jail().clone(),
-            Stage::Waiting(_) | Stage::Closed => return Err(not_running("the agent is not running")),
+            Stage::Waiting(_) | Stage::Closed => {
+                return Err(not_running("the agent is not running"));
+            }
         };
         jail.connect(port).await
     }

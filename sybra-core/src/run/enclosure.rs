@@ -10,7 +10,9 @@ use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Gatekeeper, ports};
-use crate::backend::{Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio};
+use crate::backend::{
+    Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio,
+};
 use crate::gateway::{Address, Gateway, Model, Network};
 use crate::model::{HostEnv, ResourceLimits, Result, SessionId};
 use crate::process::Cell;
@@ -93,11 +95,8 @@ impl Site {
     }
 
     fn mounts(&self) -> impl Iterator<Item = Mount> {
-        // A granted path that has become a link since it was trusted is not followed.
-        let unchanged = |real: &PathBuf| real.canonicalize().is_ok_and(|now| now == *real);
-        let granted = self.config.read.iter().filter(move |(_, real)| unchanged(real));
         std::iter::once(Mount::write(self.paths.tmp()).at(self.tmp()))
-            .chain(granted.map(|(named, real)| {
+            .chain(self.config.readable().map(|(named, real)| {
                 Mount::read(real).at(if self.remaps_paths() { named } else { real })
             }))
             .chain([Mount::write(self.paths.home())])
@@ -106,7 +105,9 @@ impl Site {
 
     fn env(&self) -> BTreeMap<OsString, OsString> {
         let is_passed = |name: &str| {
-            PASSED.contains(&name) || name.starts_with("LC_") || self.config.env.iter().any(|n| n == name)
+            PASSED.contains(&name)
+                || name.starts_with("LC_")
+                || self.config.env.iter().any(|n| n == name)
         };
         let passed = self.host_env.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
         Command::new("")
@@ -126,9 +127,15 @@ impl Enclosure {
     }
 
     /// Starts a command with the session's variables, in its tree or a folder relative to that.
-    pub async fn start(&self, runner: &dyn Runner, mut command: Command, stdio: Stdio) -> Result<Process> {
+    pub async fn start(
+        &self,
+        runner: &dyn Runner,
+        mut command: Command,
+        stdio: Stdio,
+    ) -> Result<Process> {
         command.env = self.env.clone().into_iter().chain(command.env).collect();
-        command.dir = Some(command.dir.map_or_else(|| self.tree.clone(), |dir| self.tree.join(dir)));
+        command.dir =
+            Some(command.dir.map_or_else(|| self.tree.clone(), |dir| self.tree.join(dir)));
         let (label, scratch) = (Self::label(&self.session), Some(self.cell.scratch().to_owned()));
         self.jail().start(runner, Launch { command, stdio, label, scratch }).await
     }

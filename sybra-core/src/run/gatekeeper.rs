@@ -48,7 +48,12 @@ pub(crate) struct Gatekeeper {
 impl Gatekeeper {
     pub fn new(mut grounds: Grounds) -> Arc<Self> {
         let remembered = Mutex::new(std::mem::take(&mut grounds.remembered));
-        Arc::new_cyclic(|this| Self { grounds, remembered, hosts: Mutex::default(), this: this.clone() })
+        Arc::new_cyclic(|this| Self {
+            grounds,
+            remembered,
+            hosts: Mutex::default(),
+            this: this.clone(),
+        })
     }
 
     pub fn scope(&self) -> &Scope {
@@ -82,7 +87,11 @@ impl Gatekeeper {
             Ruling::Decided(decision, by) => {
                 drop(self.grounds.store.audit(AuditEntry::decided(&request, &decision, by)));
                 if let Decision::Deny { reason } = &decision {
-                    self.emit(EventKind::Denied { summary: request.summary, reason: reason.clone() }).await;
+                    self.emit(EventKind::Denied {
+                        summary: request.summary,
+                        reason: reason.clone(),
+                    })
+                    .await;
                 }
                 decision
             }
@@ -98,7 +107,8 @@ impl Gatekeeper {
     /// Looks in the database only for a case that would not run otherwise.
     async fn rule(&self, case: &Case, request: &Request, key: Option<&str>) -> Ruling {
         let Grounds { policy, store, repo, .. } = &self.grounds;
-        let advice = if case.refusal.is_some() { Advice::Abstain } else { self.advice(request).await };
+        let advice =
+            if case.refusal.is_some() { Advice::Abstain } else { self.advice(request).await };
         let remembered = key.and_then(|key| {
             self.remembered.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
         });
@@ -147,7 +157,8 @@ impl Gatekeeper {
         let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
         if !hosts.contains_key(host) && hosts.len() < HOST_LIMIT {
             let (this, case) = (self.this.upgrade()?, Case::host(host.clone()));
-            let deciding = AbortOnDropHandle::new(tokio::spawn(async move { this.decide(case).await }));
+            let deciding =
+                AbortOnDropHandle::new(tokio::spawn(async move { this.decide(case).await }));
             let decision = deciding.map(|decision| decision.unwrap_or_else(|_| unanswered()));
             hosts.insert(host.clone(), decision.boxed().shared());
         }
@@ -159,7 +170,11 @@ impl Gatekeeper {
 impl Gate for Gatekeeper {
     async fn admit(&self) -> Result<Box<dyn Turn>, String> {
         let (admitted, ticket) = oneshot::channel();
-        self.grounds.link.as_ref().ok_or("only an agent can use the model")?.send(Report::Admit(admitted));
+        self.grounds
+            .link
+            .as_ref()
+            .ok_or("only an agent can use the model")?
+            .send(Report::Admit(admitted));
         Ok(Box::new(ticket.await.map_err(|_| "the run has ended")?))
     }
 
@@ -180,7 +195,8 @@ impl Gate for Gatekeeper {
     }
 
     async fn refused(&self, summary: String, reason: String) {
-        let entry = AuditEntry::new("request.rejected", "policy", &summary).about(&self.grounds.session);
+        let entry =
+            AuditEntry::new("request.rejected", "policy", &summary).about(&self.grounds.session);
         drop(self.grounds.store.audit(entry.with_data(serde_json::json!({ "reason": reason }))));
         self.emit(EventKind::Denied { summary, reason }).await;
     }

@@ -21,12 +21,19 @@ use crate::store::{Line, Store};
 const BACKLOG: usize = 4 << 20;
 
 pub(crate) enum Report {
-    Event { line: Line, step: Option<ToolStep>, room: Option<OwnedSemaphorePermit> },
+    Event {
+        line: Line,
+        step: Option<ToolStep>,
+        room: Option<OwnedSemaphorePermit>,
+    },
     /// The agent has named its conversation.
     Conversation(String),
     Delivered(String),
     Working,
-    Settled { outcome: Outcome, taken: u64 },
+    Settled {
+        outcome: Outcome,
+        taken: u64,
+    },
     /// A request needs a person.
     Ask(Box<Pending>),
     Withdraw(RequestId),
@@ -34,7 +41,11 @@ pub(crate) enum Report {
     RequiredDenied(String),
     /// A model request waits for a turn.
     Admit(oneshot::Sender<Ticket>),
-    Book { turn: TurnId, total: Charge, booked: oneshot::Sender<()> },
+    Book {
+        turn: TurnId,
+        total: Charge,
+        booked: oneshot::Sender<()>,
+    },
     TurnEnded(TurnId),
 }
 

@@ -42,10 +42,15 @@ pub(super) fn serve(dir: &Path, jail: Arc<dyn Jail>) -> Result<AbortOnDropHandle
     let mut server = Server::<Publish, Option<SocketAddr>>::bind(dir, TaskTracker::new())?;
     Ok(AbortOnDropHandle::new(tokio::spawn(async move {
         let (mut published, mut relays) = (HashMap::new(), JoinSet::new());
-        while let Some(Call { request: Publish { port, in_advance }, reply }) = server.calls.recv().await {
+        while let Some(Call { request: Publish { port, in_advance }, reply }) =
+            server.calls.recv().await
+        {
             let answer = async {
-                if !published.contains_key(&port) && (in_advance || jail.connect(port).await.is_ok()) {
-                    let (listener, address) = listen().await.or_fail(ErrorKind::Io, "listen on the host")?;
+                if !published.contains_key(&port)
+                    && (in_advance || jail.connect(port).await.is_ok())
+                {
+                    let (listener, address) =
+                        listen().await.or_fail(ErrorKind::Io, "listen on the host")?;
                     relays.spawn(relay(listener, jail.clone(), port));
                     published.insert(port, address);
                 }
@@ -71,7 +76,9 @@ async fn relay(listener: TcpListener, jail: Arc<dyn Jail>, port: u16) {
         let jail = jail.clone();
         connections.spawn(async move {
             outside.set_nodelay(true).ok();
-            tokio::io::copy_bidirectional(&mut outside, &mut jail.connect(port).await.ok()?).await.ok()
+            tokio::io::copy_bidirectional(&mut outside, &mut jail.connect(port).await.ok()?)
+                .await
+                .ok()
         });
     }
 }

@@ -28,9 +28,17 @@ impl Agent {
         let can = self.provider.capabilities();
         let is_capped = caps.max_cost.is_some() || caps.max_turns.is_some();
         let gaps = [
-            (options.ask != Ask::Never && !can.asks_before_tools, "ask before tool calls", "pass `--ask never`"),
+            (
+                options.ask != Ask::Never && !can.asks_before_tools,
+                "ask before tool calls",
+                "pass `--ask never`",
+            ),
             (is_capped && !can.metered, "be capped on cost or turns", "leave those caps out"),
-            (options.mode == Mode::Interactive && !can.interactive, "run interactively", "run it headless"),
+            (
+                options.mode == Mode::Interactive && !can.interactive,
+                "run interactively",
+                "run it headless",
+            ),
             (options.plan && !can.plans, "plan first", "leave plan mode out"),
             (options.effort.is_some() && !can.effort, "be given an effort", "leave the effort out"),
         ];
@@ -59,11 +67,14 @@ impl Engine {
     /// The route from the first source that has any credential for the provider. A source that fails
     /// is an error, and not a reason to bill another account.
     pub async fn route(&self, provider: &dyn Provider) -> Result<Option<Arc<dyn ModelRoute>>> {
-        let (mut source, mut others): (&dyn Credentials, _) = (&self.env, self.plugins.credentials.iter());
+        let (mut source, mut others): (&dyn Credentials, _) =
+            (&self.env, self.plugins.credentials.iter());
         loop {
-            let watched = Watched { source, redactor: self.store.redactor(), has_failed: false.into() };
+            let watched =
+                Watched { source, redactor: self.store.redactor(), has_failed: false.into() };
             let route = provider.route(&self.env, &watched).await;
-            let is_missing = route.as_ref().is_err_and(|error| error.kind() == ErrorKind::Credentials);
+            let is_missing =
+                route.as_ref().is_err_and(|error| error.kind() == ErrorKind::Credentials);
             match others.next() {
                 Some(next) if is_missing && !watched.has_failed.into_inner() => source = &**next,
                 _ => return route,
@@ -73,7 +84,8 @@ impl Engine {
 
     /// The provider of runs that name none.
     pub fn default_provider(&self) -> Result<String> {
-        let enabled = || self.plugins.providers.names().into_iter().find(|name| !self.is_disabled(name));
+        let enabled =
+            || self.plugins.providers.names().into_iter().find(|name| !self.is_disabled(name));
         let name = self.settings.provider.clone().or_else(enabled);
         Ok(self.plugins.providers.choose(name.as_deref())?.name().to_owned())
     }

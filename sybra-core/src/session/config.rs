@@ -41,7 +41,8 @@ pub(crate) struct ConfigSource {
     pub text: String,
 }
 
-const KEYS: [&str; 8] = ["env", "hosts", "host_ports", "read", "copy", "services", "checks", "provider"];
+const KEYS: [&str; 8] =
+    ["env", "hosts", "host_ports", "read", "copy", "services", "checks", "provider"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,7 +60,8 @@ struct ConfigFile {
 impl LoadedConfig {
     /// What trust is recorded under: the files' content, and where each `read` path leads.
     pub fn hash(&self) -> String {
-        let files: Vec<_> = self.sources.iter().map(|source| (&source.path, &source.text)).collect();
+        let files: Vec<_> =
+            self.sources.iter().map(|source| (&source.path, &source.text)).collect();
         let links: Vec<_> = self.config.read.iter().filter(|(named, real)| named != real).collect();
         digest(format!("{files:?} {links:?}").as_bytes())
     }
@@ -78,7 +80,8 @@ impl Engine {
         let (file, include) = (file.map(tidy), read(origin, INCLUDE_FILE.into()).await?.map(tidy));
         let mut asked = file.as_ref().map(parse).transpose()?.unwrap_or_default();
         asked.copy.extend(include.iter().flat_map(|include| include.text.lines()).map(Into::into));
-        let (withheld, env): (Vec<_>, _) = asked.env.into_iter().partition(|name| self.is_withheld(name));
+        let (withheld, env): (Vec<_>, _) =
+            asked.env.into_iter().partition(|name| self.is_withheld(name));
         let config = RepoConfig {
             env,
             hosts: asked.hosts,
@@ -90,7 +93,8 @@ impl Engine {
             provider: asked.provider,
             setup: setup.map(setup_arguments).unwrap_or_default(),
         };
-        let left_out = |name| format!("{name} is not passed in: credentials stay outside the sandbox");
+        let left_out =
+            |name| format!("{name} is not passed in: credentials stay outside the sandbox");
         let left_out = withheld.into_iter().map(left_out).collect();
         Ok(LoadedConfig { config, sources: file.into_iter().chain(include).collect(), left_out })
     }
@@ -106,7 +110,11 @@ impl Engine {
             return Ok(loaded);
         }
         let files: Vec<_> = loaded.sources.iter().map(|source| &*source.path).collect();
-        let state = if trusted.is_empty() { "is not trusted yet" } else { "has changed since it was trusted" };
+        let state = if trusted.is_empty() {
+            "is not trusted yet"
+        } else {
+            "has changed since it was trusted"
+        };
         let message = format!("the repository's configuration ({}) {state}", files.join(", "));
         Err(Error::new(ErrorKind::Untrusted, message).with_hint("read it, then run `sybra trust`"))
     }
@@ -116,7 +124,11 @@ impl Engine {
         FORGE_VARIABLES.contains(&name) || of_agents.any(|known| *known == name)
     }
 
-    fn resolve_reads(&self, repo: &Path, paths: Vec<PathBuf>) -> Result<BTreeMap<PathBuf, PathBuf>> {
+    fn resolve_reads(
+        &self,
+        repo: &Path,
+        paths: Vec<PathBuf>,
+    ) -> Result<BTreeMap<PathBuf, PathBuf>> {
         let state = self.store.paths().root();
         let resolve = |path: PathBuf| {
             let named = match (path.strip_prefix("~"), self.env.home()) {
@@ -125,8 +137,11 @@ impl Engine {
             };
             let real = named.canonicalize().unwrap_or_else(|_| named.clone());
             if real.starts_with(state) || state.starts_with(&real) {
-                return Err(Error::invalid(format!("`read` names {}, which would expose Sybra's own state", path.display()))
-                    .with_hint("grant a narrower path"));
+                return Err(Error::invalid(format!(
+                    "`read` names {}, which would expose Sybra's own state",
+                    path.display()
+                ))
+                .with_hint("grant a narrower path"));
             }
             let has_dots = named.components().any(|part| part == std::path::Component::ParentDir);
             Ok((if has_dots { real.clone() } else { named.components().collect() }, real))
@@ -138,23 +153,27 @@ impl Engine {
 async fn read(origin: &Origin, path: String) -> Result<Option<ConfigSource>> {
     let Some(bytes) = origin.read(&path).await? else { return Ok(None) };
     let text = String::from_utf8(bytes).map_err(|_| {
-        Error::invalid(format!("{path} is not UTF-8 text")).with_hint("save it as UTF-8, and commit it")
+        Error::invalid(format!("{path} is not UTF-8 text"))
+            .with_hint("save it as UTF-8, and commit it")
     })?;
     Ok(Some(ConfigSource { path, text }))
 }
 
 /// Drops a byte order mark and carriage returns, so that how a file was saved changes nothing.
 fn tidy(source: ConfigSource) -> ConfigSource {
-    ConfigSource { text: source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..source }
+    ConfigSource {
+        text: source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+        ..source
+    }
 }
 
 fn parse(source: &ConfigSource) -> Result<ConfigFile> {
     toml::from_str(&source.text).map_err(|fault: toml::de::Error| {
         let span = fault.span().unwrap_or_default();
-        let line = source.text.get(..span.start).unwrap_or_default().matches('
-').count() + 1;
+        let line = source.text.get(..span.start).unwrap_or_default().matches('\n').count() + 1;
         let word = source.text.get(span).unwrap_or_default().to_lowercase();
-        let nearest = KEYS.into_iter().find(|key| strsim::damerau_levenshtein(key, &word) <= key.len() / 3);
+        let nearest =
+            KEYS.into_iter().find(|key| strsim::damerau_levenshtein(key, &word) <= key.len() / 3);
         let remedy = nearest.map_or("correct it".into(), |key| format!("write `{key}`"));
         Error::invalid(format!("{}, line {line}: {}", source.path, fault.message()))
             .with_hint(format!("{remedy}, commit the file, then run `sybra trust`"))
@@ -166,7 +185,8 @@ fn parse(source: &ConfigSource) -> Result<ConfigFile> {
 fn setup_arguments(script: ConfigSource) -> Vec<String> {
     let saved = script.text.clone();
     let ConfigSource { path, text } = tidy(script);
-    let interpreter = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or("/bin/sh");
+    let interpreter =
+        text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or("/bin/sh");
     let mut arguments: Vec<_> = interpreter.split_whitespace().map(String::from).collect();
     if text != saved {
         arguments.extend(["-c".into(), text]);

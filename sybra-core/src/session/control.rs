@@ -27,12 +27,22 @@ pub(crate) enum Order {
     Start(Box<NewRun>),
     Send(Message),
     Interrupt,
-    Answer { request: RequestId, answer: Answer },
+    Answer {
+        request: RequestId,
+        answer: Answer,
+    },
     /// Go on after an escalation or an interruption, with any of the caps replaced.
-    Continue { caps: Caps, by: String },
-    Stop { by: String },
+    Continue {
+        caps: Caps,
+        by: String,
+    },
+    Stop {
+        by: String,
+    },
     /// Stop, and record that the person has given up.
-    Kill { by: String },
+    Kill {
+        by: String,
+    },
     /// End the process if the run has settled, so that the lock comes free.
     Release,
     /// Reply with the terminal's frame, and the command that joins it.

@@ -7,7 +7,9 @@ use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use super::Engine;
 use crate::backend::{Command, Stdio};
-use crate::model::{AuditEntry, Context, Error, ErrorKind, EventKind, Host, Progress, Result, SessionId};
+use crate::model::{
+    AuditEntry, Context, Error, ErrorKind, EventKind, Host, Progress, Result, SessionId,
+};
 use crate::store::{FileLock, Selection, SessionRecord, create_private_dir};
 use crate::workspace::{Origin, Snapshot};
 
@@ -45,7 +47,9 @@ impl Engine {
         }
         let build = async {
             if let Some(origin) = origin {
-                self.new_workspace(&record)?.create(origin, self.settings.history, &*progress).await?;
+                self.new_workspace(&record)?
+                    .create(origin, self.settings.history, &*progress)
+                    .await?;
             }
             for notice in notices {
                 self.store.record(&id, EventKind::notice(notice)).await?;
@@ -60,7 +64,11 @@ impl Engine {
 
     /// Makes a session that is never listed, on a copy of `revision`, with `of`'s grants and setup.
     /// [`undo`](Self::undo) it when it has served.
-    pub async fn create_scratch(&self, of: &SessionRecord, revision: &Snapshot) -> Result<(SessionId, FileLock)> {
+    pub async fn create_scratch(
+        &self,
+        of: &SessionRecord,
+        revision: &Snapshot,
+    ) -> Result<(SessionId, FileLock)> {
         let record = SessionRecord::new(format!("Review of {}", of.id), of.sandbox.clone());
         let record = SessionRecord { scratch: true, config: of.config.clone(), ..record };
         let Created::New(id, lock) = self.register(&record).await? else {
@@ -126,7 +134,9 @@ impl Engine {
             }
             let _creator_is_done = FileLock::take(self.paths(&id).creator_lock()).await;
             match self.undo(&id).await {
-                Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Busy) => return Err(error),
+                Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Busy) => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }
@@ -139,7 +149,8 @@ impl Engine {
         create_private_dir(paths.dir())?;
         let lock = FileLock::take(paths.creator_lock()).await?;
         while self.store.insert(record.clone()).await?.is_some() {
-            if let Some(existing) = self.with_key(record.key.as_deref().unwrap_or_default()).await? {
+            if let Some(existing) = self.with_key(record.key.as_deref().unwrap_or_default()).await?
+            {
                 self.drop_folder(&record.id).await?;
                 return Ok(Created::Existing(existing));
             }
@@ -157,7 +168,12 @@ impl Engine {
         Ok(())
     }
 
-    async fn set_up(&self, id: &SessionId, hosts: Vec<Host>, progress: &(dyn Fn(Progress) + Send + Sync)) -> Result<()> {
+    async fn set_up(
+        &self,
+        id: &SessionId,
+        hosts: Vec<Host>,
+        progress: &(dyn Fn(Progress) + Send + Sync),
+    ) -> Result<()> {
         let record = self.store.session(id).await?;
         let Some(script) = record.config.setup.last() else { return Ok(()) };
         progress(Progress::RunningSetup);
@@ -166,7 +182,8 @@ impl Engine {
 
         let (stdout, exit) = (process.stdout.take(), process.wait());
         let show = async {
-            let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LINE_LIMIT);
+            let codec =
+                AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LINE_LIMIT);
             let mut lines = FramedRead::new(stdout?, codec);
             let (mut journaled, mut last) = (0, None);
             while let Some(Ok(line)) = lines.next().await {
@@ -181,7 +198,8 @@ impl Engine {
             last
         };
         // Closing the jail ends whatever the script left holding its output open.
-        let (last_line, (code, closed)) = tokio::join!(show, async { (exit.await, enclosure.close().await) });
+        let (last_line, (code, closed)) =
+            tokio::join!(show, async { (exit.await, enclosure.close().await) });
         if code == 0 {
             return closed;
         }

@@ -104,7 +104,12 @@ impl Engine {
     }
 
     /// What the requests of a jail at `site` are decided by, so far with nobody to ask.
-    pub(super) fn grounds(&self, record: &SessionRecord, site: &Site, options: &RunOptions) -> Result<Grounds> {
+    pub(super) fn grounds(
+        &self,
+        record: &SessionRecord,
+        site: &Site,
+        options: &RunOptions,
+    ) -> Result<Grounds> {
         let rules = |texts: &[String]| texts.iter().map(|text| text.parse()).collect::<Result<_>>();
         let protected = record.workspace.iter().flat_map(|workspace| workspace.protected.clone());
         let policy = Policy {

@@ -56,7 +56,8 @@ impl<T: ?Sized> Registry<T> {
     pub fn get(&self, name: &str) -> Result<Arc<T>> {
         let found = self.entries.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         found.map(|(_, backend)| backend.clone()).ok_or_else(|| {
-            let error = Error::new(ErrorKind::NotFound, format!("there is no {} `{name}`", self.noun));
+            let error =
+                Error::new(ErrorKind::NotFound, format!("there is no {} `{name}`", self.noun));
             match self.names().join(", ") {
                 names if names.is_empty() => error.with_hint("register it on the builder"),
                 names => error.with_hint(format!("use one of: {names}")),

@@ -61,16 +61,23 @@ pub(crate) async fn propose_config(origin: &Origin, env: &HostEnv) -> Result<Str
     let mut hosts = BTreeSet::new();
     for RepoFile { path, bytes, .. } in &files {
         for (_, mark) in LOCKFILES.iter().filter(|(name, _)| path.ends_with(name)) {
-            hosts.extend(String::from_utf8_lossy(bytes).lines().filter(|line| line.contains(mark)).flat_map(hosts_in));
+            hosts.extend(
+                String::from_utf8_lossy(bytes)
+                    .lines()
+                    .filter(|line| line.contains(mark))
+                    .flat_map(hosts_in),
+            );
         }
     }
     let mut checks = Vec::new();
     for ecosystem in &ECOSYSTEMS {
-        let marks = |file: &&RepoFile| ecosystem.markers.iter().any(|name| file.path.ends_with(name));
+        let marks =
+            |file: &&RepoFile| ecosystem.markers.iter().any(|name| file.path.ends_with(name));
         let markers: Vec<_> = files.iter().filter(marks).collect();
         if !markers.is_empty() {
             // It runs in `/`, where no file of the repository can steer it.
-            let answer = Piped::output(Command::shell(ecosystem.query).envs(env.iter()), &[]).await?;
+            let answer =
+                Piped::output(Command::shell(ecosystem.query).envs(env.iter()), &[]).await?;
             hosts.extend(hosts_in(&answer.text()));
         }
         let is_at_root = markers.iter().any(|file| file.path.components().count() == 1);
@@ -93,7 +100,8 @@ fn hosts_in(text: &str) -> Vec<Host> {
         let is_git = scheme.contains("git") || rest.contains(".git#") || rest.ends_with(".git");
         let authority = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
         let host: Host = authority.parse().ok()?;
-        ((scheme.ends_with("http") || scheme.ends_with("https")) && !is_git && !host.is_wildcard()).then_some(host)
+        ((scheme.ends_with("http") || scheme.ends_with("https")) && !is_git && !host.is_wildcard())
+            .then_some(host)
     };
     words.filter_map(host).collect()
 }

@@ -43,13 +43,17 @@ impl Engine {
             return Ok(record);
         }
         for request in self.store.requests(Some(id)).await? {
-            if record.status == Status::Escalated && matches!(request.subject, Subject::Escalation { .. }) {
+            if record.status == Status::Escalated
+                && matches!(request.subject, Subject::Escalation { .. })
+            {
                 continue;
             }
             let (decision, by) = (Decision::deny("the session's owner died"), "sybra");
             self.store.close_request(&request.id).await?;
             self.store.audit(AuditEntry::decided(&request, &decision, by)).await?;
-            self.store.record(id, EventKind::Answered { request: request.id, decision, by: by.into() }).await?;
+            self.store
+                .record(id, EventKind::Answered { request: request.id, decision, by: by.into() })
+                .await?;
         }
         self.store.release_slot(id).await?;
         let change = |record: &mut SessionRecord| {

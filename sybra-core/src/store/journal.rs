@@ -64,7 +64,10 @@ impl Store {
             let id = entry.path().file_stem()?.to_str()?.parse().ok()?;
             Some((id, readable_length(&File::open(entry.path()).ok()?).ok()?))
         };
-        blocking(move || Ok(dir.read_dir().on_path("list", &dir)?.flatten().filter_map(end).collect())).await
+        blocking(move || {
+            Ok(dir.read_dir().on_path("list", &dir)?.flatten().filter_map(end).collect())
+        })
+        .await
     }
 
     /// The number of a session's newest event, or 0.

@@ -84,6 +84,13 @@ pub(crate) struct RepoConfig {
     pub setup: Vec<String>,
 }
 
+impl RepoConfig {
+    /// The entries of `read` that exist. One that has become a link since it was trusted is left out.
+    pub fn readable(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.read.iter().filter(|(_, real)| real.canonicalize().is_ok_and(|now| now == **real))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunRecord {
     pub number: u32,

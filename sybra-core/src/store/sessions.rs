@@ -59,7 +59,9 @@ impl Store {
             Selection::Present => "ready AND status != 'removed'",
             Selection::Ready => "ready",
             Selection::Active => active,
-            Selection::ActiveSince(time) => &format!("{active} OR updated >= {}", time.unix_millis()),
+            Selection::ActiveSince(time) => {
+                &format!("{active} OR updated >= {}", time.unix_millis())
+            }
             Selection::Unready => "NOT ready",
         };
         let query = format!("SELECT record FROM sessions WHERE {condition} ORDER BY +rowid");

@@ -67,7 +67,7 @@ impl Site<'_> {
 
     /// A jail with `mounts`, and with what the repository's filters may need.
     pub(super) async fn cell(&self, jails: PathBuf, mounts: Vec<Mount>) -> Result<Cell> {
-        let granted = self.config.read.iter().filter(|path| path.exists()).cloned();
+        let granted = self.config.readable().map(|(_, real)| real.clone());
         let readable = granted.chain(self.shared_paths()).map(Mount::read);
         let mounts = readable.chain(mounts).collect();
         Cell::open(&*self.workspace.sandbox, jails, |spec| spec.mounts = mounts).await

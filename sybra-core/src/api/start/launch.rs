@@ -70,12 +70,15 @@ impl SessionBuilder {
     }
 
     async fn start_in_existing(self) -> Result<SessionId> {
-        let (engine, NewSession { title, start, sandbox, key, labels, .. }) = (self.engine.clone(), &self.session);
+        let (engine, NewSession { title, start, sandbox, key, labels, .. }) =
+            (self.engine.clone(), &self.session);
         let (Target::Existing(id), None, None, None, None, true) =
             (&self.target, title, start, sandbox, key, labels.is_empty())
         else {
-            return Err(Error::invalid("a title, base, sandbox, key or label belongs to a new session")
-                .with_hint("leave it out to start a run in the existing one"));
+            return Err(Error::invalid(
+                "a title, base, sandbox, key or label belongs to a new session",
+            )
+            .with_hint("leave it out to start a run in the existing one"));
         };
         let id = id.clone();
         let run = self.new_run(&engine.store.session(&id).await?).await?;
@@ -85,17 +88,28 @@ impl SessionBuilder {
 
     async fn blueprint(&mut self) -> Result<Blueprint> {
         let engine = &self.engine;
-        let NewSession { title, start, sandbox, key, labels, progress } = std::mem::take(&mut self.session);
+        let NewSession { title, start, sandbox, key, labels, progress } =
+            std::mem::take(&mut self.session);
         let title = match title {
             Some(title) => one_line(&engine.store.redactor().text(&title), GIVEN_TITLE),
             None => {
                 let first_line = self.prompt.lines().find(|line| !line.trim().is_empty());
-                one_line(&engine.store.redactor().text(first_line.unwrap_or_default()), DERIVED_TITLE)
+                one_line(
+                    &engine.store.redactor().text(first_line.unwrap_or_default()),
+                    DERIVED_TITLE,
+                )
             }
         };
-        let sandbox = engine.plugins.sandboxes.choose(sandbox.as_deref().or(engine.settings.sandbox.as_deref()))?;
+        let sandbox = engine
+            .plugins
+            .sandboxes
+            .choose(sandbox.as_deref().or(engine.settings.sandbox.as_deref()))?;
         let mut blueprint = Blueprint {
-            record: SessionRecord { key, labels, ..SessionRecord::new(title, sandbox.name().to_owned()) },
+            record: SessionRecord {
+                key,
+                labels,
+                ..SessionRecord::new(title, sandbox.name().to_owned())
+            },
             origin: None,
             hosts: self.options.hosts.clone(),
             notices: Vec::new(),
@@ -110,7 +124,9 @@ impl SessionBuilder {
             }
             (Target::Nowhere, None) => {}
             (Target::Nowhere, Some(_)) => return Err(Error::invalid("a base needs a repository")),
-            (Target::Existing(id), _) => return Err(Error::invalid(format!("session {id} exists already"))),
+            (Target::Existing(id), _) => {
+                return Err(Error::invalid(format!("session {id} exists already")));
+            }
         }
         Ok(blueprint)
     }
@@ -124,8 +140,11 @@ impl SessionBuilder {
         let default = engine.default_provider()?;
         let provider = plugins.providers.get(named.unwrap_or(&default))?.name().to_owned();
         if continues && previous != Some(&provider) {
-            return Err(Error::invalid(format!("session {} has no conversation with {provider}", record.id))
-                .with_hint("start a fresh conversation instead"));
+            return Err(Error::invalid(format!(
+                "session {} has no conversation with {provider}",
+                record.id
+            ))
+            .with_hint("start a fresh conversation instead"));
         }
         let mode = choices.mode.unwrap_or(settings.mode);
         let mut options = RunOptions {
@@ -139,7 +158,11 @@ impl SessionBuilder {
             default_cost_cap: caps.max_cost.is_none(),
             ..options
         };
-        options.allow.iter().chain(&options.require).try_for_each(|rule| rule.parse::<Rule>().map(drop))?;
+        options
+            .allow
+            .iter()
+            .chain(&options.require)
+            .try_for_each(|rule| rule.parse::<Rule>().map(drop))?;
         options.tools.iter().try_for_each(|name| plugins.tools.get(name).map(drop))?;
         options.schema.iter().try_for_each(output::check_schema)?;
 
@@ -148,25 +171,40 @@ impl SessionBuilder {
         if !stays {
             options.hand_to(agent.provider.name());
         }
-        Ok(NewRun { options, caps: engine.caps_for(&agent, caps), prompt, continues: continues && stays })
+        Ok(NewRun {
+            options,
+            caps: engine.caps_for(&agent, caps),
+            prompt,
+            continues: continues && stays,
+        })
     }
 }
 
-fn runner_for(plugins: &crate::session::Plugins, named: Option<&str>, mode: Mode) -> Result<String> {
+fn runner_for(
+    plugins: &crate::session::Plugins,
+    named: Option<&str>,
+    mode: Mode,
+) -> Result<String> {
     let is_interactive = mode == Mode::Interactive;
-    let runner = plugins.runners.get(named.unwrap_or(if is_interactive { "tmux" } else { "piped" }))?;
+    let runner =
+        plugins.runners.get(named.unwrap_or(if is_interactive { "tmux" } else { "piped" }))?;
     let (name, can) = (runner.name().to_owned(), runner.capabilities());
     if if is_interactive { can.terminal } else { can.pipes } {
         return Ok(name);
     }
-    Err(Error::new(ErrorKind::Unsupported, format!("the runner `{name}` cannot host a run that is {mode}"))
-        .with_hint("leave the runner out to get one that can"))
+    Err(Error::new(
+        ErrorKind::Unsupported,
+        format!("the runner `{name}` cannot host a run that is {mode}"),
+    )
+    .with_hint("leave the runner out to get one that can"))
 }
 
 /// Checks a user's message.
 pub(in crate::api) fn message(text: String) -> Result<Message> {
     if text.trim().is_empty() {
-        return Err(Error::invalid("the message is empty").with_hint("say what the agent should do"));
+        return Err(
+            Error::invalid("the message is empty").with_hint("say what the agent should do")
+        );
     }
     if text.len() > MESSAGE_LIMIT {
         return Err(Error::new(ErrorKind::TooLarge, "the message is over 64 MiB")
@@ -177,11 +215,14 @@ pub(in crate::api) fn message(text: String) -> Result<Message> {
 
 /// `text` on one line of at most `limit` characters, cut after a word where it is longer.
 fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.take(limit).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(limit) {
         None if line.is_empty() => "Untitled".into(),
         None => line,
-        Some((end, _)) => format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(start, _)| start)),
+        Some((end, _)) => {
+            format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(start, _)| start))
+        }
     }
 }

@@ -56,7 +56,8 @@ impl Owner {
         }
         let timeout = self.engine.settings.approval_timeout;
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        self.open_request("request.opened", Open { request, key, reply: Some(reply), deadline }).await
+        self.open_request("request.opened", Open { request, key, reply: Some(reply), deadline })
+            .await
     }
 
     pub(super) async fn answer(&mut self, id: &RequestId, answer: Answer) -> Result<()> {
@@ -81,11 +82,18 @@ impl Owner {
         if decision != Decision::Allow {
             self.watchdog.reset();
         }
-        let is_answered = |open: &Open| open.request.id == *id || (key.is_some() && open.key == key);
+        let is_answered =
+            |open: &Open| open.request.id == *id || (key.is_some() && open.key == key);
         self.close_requests(is_answered, decision, &by).await
     }
 
-    async fn remember(&mut self, key: &str, summary: &str, decision: &Decision, grant: Grant) -> Result<()> {
+    async fn remember(
+        &mut self,
+        key: &str,
+        summary: &str,
+        decision: &Decision,
+        grant: Grant,
+    ) -> Result<()> {
         if (grant, decision) == (Grant::Repository, &Decision::Allow) {
             let workspace = self.record.workspace.as_ref().ok_or_else(|| {
                 Error::invalid("this session has no repository to save the approval for")
@@ -107,7 +115,8 @@ impl Owner {
     }
 
     pub(super) async fn withdraw_all(&mut self) -> Result<()> {
-        self.close_requests(Open::blocks_agent, Decision::deny("the agent has ended"), "sybra").await
+        self.close_requests(Open::blocks_agent, Decision::deny("the agent has ended"), "sybra")
+            .await
     }
 
     pub(super) async fn deny_overdue(&mut self) -> Result<()> {
@@ -166,7 +175,11 @@ impl Owner {
             let Open { request, reply, .. } = self.open.remove(index);
             self.engine.store.close_request(&request.id).await?;
             self.audit(AuditEntry::decided(&request, &decision, by)).await?;
-            self.emit(&EventKind::Answered { request: request.id, decision: decision.clone(), by: by.into() });
+            self.emit(&EventKind::Answered {
+                request: request.id,
+                decision: decision.clone(),
+                by: by.into(),
+            });
             reply.map(|reply| reply.send(decision.clone()));
         }
         Ok(())
@@ -194,5 +207,8 @@ fn fitted(request: &Request, decision: Decision) -> Result<Decision> {
         return Ok(Decision::Reply { answers });
     }
     Err(Error::invalid(format!("request {} needs {} answer(s)", request.id, questions.len()))
-        .with_hint(format!("run `sybra answer {} TEXT`, with one text for each question", request.id)))
+        .with_hint(format!(
+            "run `sybra answer {} TEXT`, with one text for each question",
+            request.id
+        )))
 }

@@ -30,7 +30,9 @@ impl Owner {
     fn exhausted(&self, reason: Escalation, day: Option<Day>) -> String {
         let (usage, cap) = (&self.run.usage, self.run.caps.max_cost.unwrap_or_default());
         match day.filter(|day| day.is_spent()) {
-            _ if reason == Escalation::TurnsExhausted => format!("it has taken all {} turns", usage.turns),
+            _ if reason == Escalation::TurnsExhausted => {
+                format!("it has taken all {} turns", usage.turns)
+            }
             Some(Day { spent, cap }) => format!("all sessions have spent {spent} of today's {cap}"),
             None => format!("it has spent {} of {cap}", usage.cost),
         }
@@ -60,7 +62,10 @@ impl Owner {
     /// Raises today's cap, if that is what the run has escalated on.
     pub(super) async fn raise_daily_cap(&self) -> Result<()> {
         match self.day().await? {
-            Some(day) if day.is_spent() && self.life.escalation() == Some(Escalation::BudgetExhausted) => {
+            Some(day)
+                if day.is_spent()
+                    && self.life.escalation() == Some(Escalation::BudgetExhausted) =>
+            {
                 self.engine.store.raise_daily_cap(Timestamp::now(), day.raised()).await
             }
             _ => Ok(()),

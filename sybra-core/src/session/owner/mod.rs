@@ -70,14 +70,21 @@ pub(super) struct Owner {
 
 impl Owner {
     /// Becomes the session's owner in order to take `order`, and returns the reply to it.
-    pub async fn begin(engine: Arc<Engine>, id: SessionId, lock: FileLock, order: Order) -> Result<Reply> {
+    pub async fn begin(
+        engine: Arc<Engine>,
+        id: SessionId,
+        lock: FileLock,
+        order: Order,
+    ) -> Result<Reply> {
         let (reply, result) = oneshot::channel();
         let span = tracing::info_span!("session", session = %id, run = tracing::field::Empty);
         let tasks = engine.tasks.clone();
         let own = async move {
             let server = Server::bind(engine.paths(&id).dir(), engine.tasks.clone());
             match (Self::load(engine, id).await, server) {
-                (Ok(owner), Ok(server)) => owner.serve(server, Call { request: order, reply }).await,
+                (Ok(owner), Ok(server)) => {
+                    owner.serve(server, Call { request: order, reply }).await
+                }
                 (Err(error), _) | (_, Err(error)) => drop(reply.send(Err(error))),
             }
             drop(lock);
@@ -90,7 +97,8 @@ impl Owner {
         let record = engine.store.session(&id).await?;
         let no_run = || RunRecord::new(0, 0, RunOptions::default(), Default::default());
         let run = record.runs.last().cloned().unwrap_or_else(no_run);
-        let open = engine.store.requests(Some(&id)).await?.into_iter().map(Open::inherited).collect();
+        let open =
+            engine.store.requests(Some(&id)).await?.into_iter().map(Open::inherited).collect();
         let (link, reports) = Link::new(engine.store.clone());
         Ok(Self {
             life: Lifecycle::at_rest(run.options.mode, record.status, run.escalation),

@@ -90,10 +90,16 @@ impl Owner {
     /// Continues the run. `given` replaces caps; any other that it escalated on rises by half.
     pub(super) async fn resume(&mut self, given: Caps, by: &str) -> Result<()> {
         let status = self.status();
-        let is_halted = matches!(status, Status::Escalated | Status::Interrupted | Status::Failed | Status::Stopped);
+        let is_halted = matches!(
+            status,
+            Status::Escalated | Status::Interrupted | Status::Failed | Status::Stopped
+        );
         if !is_halted && given == Caps::default() {
-            return Err(Error::new(ErrorKind::WrongState, format!("session {} is {status}, with nothing to continue from", self.id))
-                .with_hint(format!("run `sybra send {} TEXT` to give it more to do", self.id)));
+            return Err(Error::new(
+                ErrorKind::WrongState,
+                format!("session {} is {status}, with nothing to continue from", self.id),
+            )
+            .with_hint(format!("run `sybra send {} TEXT` to give it more to do", self.id)));
         }
         budget::check_room(given, &self.run.usage, self.run.worked)?;
         self.prepare_to_resume().await?;
@@ -115,11 +121,14 @@ impl Owner {
     }
 
     async fn stop(&mut self, by: &str) -> Result<()> {
-        if self.life.is_over() && matches!(self.status(), Status::Merged | Status::Removed | Status::Stopped) {
+        if self.life.is_over()
+            && matches!(self.status(), Status::Merged | Status::Removed | Status::Stopped)
+        {
             return Ok(());
         }
         self.close_escalation(Decision::deny("the run was stopped"), by).await?;
-        self.audit(AuditEntry::new("run.stopped", by, format!("stopped while {}", self.status()))).await?;
+        self.audit(AuditEntry::new("run.stopped", by, format!("stopped while {}", self.status())))
+            .await?;
         self.life.end(Ending::Stopped);
         Ok(())
     }
@@ -127,7 +136,8 @@ impl Owner {
     pub(super) async fn kill(&mut self, by: &str) -> Result<()> {
         refuse_removed(&self.record)?;
         self.close_escalation(Decision::deny("the run was killed"), by).await?;
-        self.audit(AuditEntry::new("run.killed", by, format!("killed while {}", self.status()))).await?;
+        self.audit(AuditEntry::new("run.killed", by, format!("killed while {}", self.status())))
+            .await?;
         self.run.killed = true;
         self.life.end(Ending::Stopped);
         Ok(())
@@ -143,11 +153,16 @@ impl Owner {
 
     /// Replies from another task, since the agent may not have its terminal yet.
     fn look(&self, reply: Caller) {
-        let mut terminal = self.live.as_ref().filter(|_| self.is_interactive()).map(|live| live.context.terminal());
+        let mut terminal = self
+            .live
+            .as_ref()
+            .filter(|_| self.is_interactive())
+            .map(|live| live.context.terminal());
         tokio::spawn(async move {
             let look = async {
                 let Some(terminal) = &mut terminal else { return Ok(Reply::Done) };
-                let started = terminal.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+                let started =
+                    terminal.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
                 let Some(terminal) = started else { return Ok(Reply::Done) };
                 let attach = terminal.attach().iter().flat_map(|it| it.argv()).cloned().collect();
                 Ok(Reply::Terminal { frame: terminal.frame().await?, attach })
@@ -161,8 +176,11 @@ impl Owner {
         refuse_removed(&self.record)?;
         self.refuse_if_leaving()?;
         if self.run.number == 0 {
-            return Err(Error::new(ErrorKind::WrongState, format!("session {} has had no run", self.id))
-                .with_hint(format!("run `sybra run --session {} PROMPT`", self.id)));
+            return Err(Error::new(
+                ErrorKind::WrongState,
+                format!("session {} has had no run", self.id),
+            )
+            .with_hint(format!("run `sybra run --session {} PROMPT`", self.id)));
         }
         if self.life.is_over() {
             for tool in &self.run.options.tools {
@@ -177,7 +195,8 @@ impl Owner {
         if self.engine.shutdown.borrow().is_none() {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::WrongState, "this Sybra has been shut down").with_hint("open a new one"))
+        Err(Error::new(ErrorKind::WrongState, "this Sybra has been shut down")
+            .with_hint("open a new one"))
     }
 
     fn under_way(&self) -> Error {

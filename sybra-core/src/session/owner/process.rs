@@ -77,7 +77,8 @@ impl Owner {
             return Ok(false);
         }
         self.changes = None;
-        (self.run.result, self.run.output, self.run.error, self.run.killed) = (None, None, None, false);
+        (self.run.result, self.run.output, self.run.error, self.run.killed) =
+            (None, None, None, false);
         if let Err(error) = self.launch().await {
             self.life.end(Ending::Failed(error));
         }
@@ -109,20 +110,28 @@ impl Owner {
         let door = Door {
             gatekeeper: Gatekeeper::new(grounds),
             model: agent.route.clone().map(|route| Model { route, prices }),
-            tools: options.tools.iter().map(|name| engine.plugins.tools.get(name)).collect::<Result<_>>()?,
+            tools: options
+                .tools
+                .iter()
+                .map(|name| engine.plugins.tools.get(name))
+                .collect::<Result<_>>()?,
             hooks: None,
         };
         let spec = self.spec(&agent, &site).await?;
-        let (runner, workspace) = (engine.plugins.runners.get(&options.runner)?, engine.workspace_if_any(&record)?);
-        let (context, inputs) = AgentContext::new(spec, site, door, workspace, runner, self.link.clone());
+        let (runner, workspace) =
+            (engine.plugins.runners.get(&options.runner)?, engine.workspace_if_any(&record)?);
+        let (context, inputs) =
+            AgentContext::new(spec, site, door, workspace, runner, self.link.clone());
         if self.is_interactive() {
             engine.terminals().insert(self.id.clone(), context.terminal());
         }
 
         let offered = context.clone();
-        let driver = tokio::spawn(async move { agent.provider.run(offered).await }.in_current_span());
+        let driver =
+            tokio::spawn(async move { agent.provider.run(offered).await }.in_current_span());
         let driver = Some(AbortOnDropHandle::new(driver));
-        let live = Live { context, inputs, driver, handed: Vec::new(), answered: 0, corrections: 0 };
+        let live =
+            Live { context, inputs, driver, handed: Vec::new(), answered: 0, corrections: 0 };
         let live = self.live.insert(live);
         self.life.launched();
         self.watchdog.reset();
@@ -187,11 +196,16 @@ impl Owner {
     }
 
     /// Asks the agent to leave, gives it time, and closes its jail. Reports keep coming meanwhile.
-    async fn end_process(&mut self, Live { context, inputs, driver, .. }: Live, ending: &Ending) -> Result<()> {
+    async fn end_process(
+        &mut self,
+        Live { context, inputs, driver, .. }: Live,
+        ending: &Ending,
+    ) -> Result<()> {
         let terminal = context.terminal().borrow().clone();
         if let Some(terminal) = terminal {
             self.engine.terminals().remove(&self.id);
-            let frame = self.engine.store.redactor().text(&terminal.frame().await.unwrap_or_default());
+            let frame =
+                self.engine.store.redactor().text(&terminal.frame().await.unwrap_or_default());
             tokio::fs::write(self.engine.paths(&self.id).frame(), frame).await.ok();
         }
         let stop_grace = self.engine.shutdown.borrow().unwrap_or(self.engine.settings.stop_grace);
@@ -254,8 +268,12 @@ impl Owner {
 
     /// Hands the run to another provider, waits for this one, or escalates.
     async fn get_around(&mut self, outage: Outage) -> Result<()> {
-        let (engine, from, now) = (self.engine.clone(), self.run.options.provider.clone(), Timestamp::now());
-        engine.store.set_outage(&from, outage, failover::lifts_at(outage, &engine.settings, now)).await?;
+        let (engine, from, now) =
+            (self.engine.clone(), self.run.options.provider.clone(), Timestamp::now());
+        engine
+            .store
+            .set_outage(&from, outage, failover::lifts_at(outage, &engine.settings, now))
+            .await?;
         if self.life.escalation().is_some() {
             return Ok(());
         }
@@ -264,7 +282,12 @@ impl Owner {
         match failover::remedy(outage, stand_in, &engine.settings, now) {
             Remedy::HandOver(agent) => {
                 let to = agent.provider.name().to_owned();
-                self.audit(AuditEntry::new("run.failed_over", "sybra", format!("{cause}; {to} continues"))).await?;
+                self.audit(AuditEntry::new(
+                    "run.failed_over",
+                    "sybra",
+                    format!("{cause}; {to} continues"),
+                ))
+                .await?;
                 self.run.options.hand_to(&to);
                 (self.run.provider_session_id, self.agent) = (None, Some(agent));
                 self.emit(&EventKind::Failover { from, to });

@@ -50,7 +50,10 @@ impl Owner {
             Report::Ask(pending) => self.ask(*pending).await?,
             Report::Withdraw(id) => self.withdraw(&id).await?,
             Report::RequiredDenied(call) => {
-                self.escalate(Escalation::ToolDenied, format!("a required tool was denied: {call}"));
+                self.escalate(
+                    Escalation::ToolDenied,
+                    format!("a required tool was denied: {call}"),
+                );
             }
             Report::Admit(request) => self.held.push_back(request),
             Report::Book { turn, total, booked } => {
@@ -67,7 +70,8 @@ impl Owner {
             return Ok(());
         }
         if let Outcome::Finished(text) = &outcome {
-            for id in self.live.iter_mut().flat_map(|live| live.answered(taken)).collect::<Vec<_>>() {
+            for id in self.live.iter_mut().flat_map(|live| live.answered(taken)).collect::<Vec<_>>()
+            {
                 self.engine.store.mark_delivered(id).await?;
             }
             self.engine.store.clear_outage(&self.run.options.provider).await?;
@@ -102,7 +106,8 @@ impl Owner {
         live.corrections += 1;
         if live.corrections > CORRECTIONS {
             let message = format!("the agent's final message does not meet the schema: {fault}");
-            return Ok(Err(Error::new(ErrorKind::Agent, message).with_hint("say more about the format in the prompt")));
+            return Ok(Err(Error::new(ErrorKind::Agent, message)
+                .with_hint("say more about the format in the prompt")));
         }
         let message = Message::new(format!(
             "Your final message does not meet the JSON Schema: {fault}. Reply with the corrected JSON alone."
