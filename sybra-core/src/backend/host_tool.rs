@@ -1,5 +1,7 @@
 //! Functions that an agent can have run outside its sandbox.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -24,6 +26,29 @@ pub trait HostTool: Send + Sync + 'static {
 
     /// Runs it. The model reads the text or the error. The future is dropped if the caller leaves.
     async fn call(&self, call: HostToolCall) -> Result<String>;
+}
+
+#[async_trait]
+impl<T: HostTool + ?Sized> HostTool for Arc<T> {
+    fn name(&self) -> &str {
+        T::name(self)
+    }
+
+    fn description(&self) -> &str {
+        T::description(self)
+    }
+
+    fn input_schema(&self) -> Value {
+        T::input_schema(self)
+    }
+
+    fn risk(&self) -> Risk {
+        T::risk(self)
+    }
+
+    async fn call(&self, call: HostToolCall) -> Result<String> {
+        T::call(self, call).await
+    }
 }
 
 /// One approved call of a [`HostTool`].
