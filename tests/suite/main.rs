@@ -2,5 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod gateway;
 mod house_rules;
 mod supervision;

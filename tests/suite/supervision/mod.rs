@@ -23,7 +23,7 @@ fn chat(sybra: &Sybra, script: &str) -> SessionBuilder {
     sybra.conversation(script).provider("scripted").ask(Ask::Never)
 }
 
-async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
+pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
     let limited = tokio::time::timeout(Duration::from_secs(120), future).await;
     limited.unwrap_or_else(|_| panic!("{what} never happened"))
 }
@@ -44,17 +44,17 @@ async fn settles_as(session: &Session, status: Status) -> SessionInfo {
 }
 
 /// The final message of a run that must end idle.
-async fn result(session: &Session) -> String {
+pub async fn result(session: &Session) -> String {
     settles_as(session, Status::Idle).await.result.unwrap().trim().to_owned()
 }
 
-async fn next_request(session: &Session) -> Request {
+pub async fn next_request(session: &Session) -> Request {
     let info = soon("a request", session.paused()).await.unwrap();
     assert!(info.status.needs_person(), "{:#?}", history(session).await);
     session.requests().await.unwrap().remove(0)
 }
 
-async fn history(session: &Session) -> Vec<EventKind> {
+pub async fn history(session: &Session) -> Vec<EventKind> {
     session.history(1).map_ok(|event| event.kind).try_collect().await.unwrap()
 }
 

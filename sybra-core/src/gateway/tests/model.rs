@@ -2,7 +2,6 @@
 
 use futures::FutureExt;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::{End, KEY, MODEL_IP, Rig, model};
 use crate::gateway::body::MODEL_LIMIT;
@@ -163,7 +162,7 @@ async fn a_key_in_a_reply_is_masked_but_a_word_that_stands_in_for_one_is_not() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::decide::seeded())]
 
     #[test]
     fn a_key_is_masked_wherever_the_stream_is_split(text in "(abab|abac|a|b|c|\n){0,20}", size in 1..9usize) {
