@@ -4,10 +4,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::FutureExt;
+
 use super::Sybra;
-use crate::backend::{Approver, Credentials, HostTool, Provider, Runner, Sandbox};
+use crate::backend::{Approver, Credentials, HostTool, Provider, Reviewer, Runner, Sandbox};
 use crate::model::{HostEnv, Result, Settings};
 use crate::process::{Piped, Pty, Tmux};
+use crate::review::{AgentReviewer, Checks};
 use crate::session::{Engine, Plugins};
 use crate::store::Store;
 
@@ -35,6 +38,8 @@ impl Builder {
             .runner(Piped)
             .runner(Pty)
             .runner(tmux)
+            .reviewer(Checks::default())
+            .reviewer(AgentReviewer::default())
     }
 
     /// Replaces the settings. The default is [`Settings::default`].
@@ -60,6 +65,12 @@ impl Builder {
         self
     }
 
+    /// Registers a reviewer. [`Settings::reviewers`] says which ones judge a revision.
+    pub fn reviewer(mut self, reviewer: impl Reviewer) -> Self {
+        self.plugins.reviewers.add(reviewer.name().to_owned(), Arc::new(reviewer));
+        self
+    }
+
     /// Registers a function that agents can have run outside their sandbox. Every run is offered
     /// it, unless the run [names its tools](super::SessionBuilder::host_tools).
     pub fn host_tool(mut self, tool: impl HostTool) -> Self {
@@ -79,10 +90,13 @@ impl Builder {
         self
     }
 
-    /// Opens the state folder. It starts no agent and resumes none.
+    /// Opens the state folder. It starts no agent and resumes none, but it finishes or undoes any
+    /// merge whose process died.
     pub async fn open(self) -> Result<Sybra> {
         let store = Store::open(self.state_dir, &self.env).await?;
-        Ok(Sybra { engine: Engine::new(store, self.env, self.settings, self.plugins) })
+        let engine = Engine::new(store, self.env, self.settings, self.plugins);
+        engine.complete(super::land::recover(engine.clone()).map(Ok)).await?;
+        Ok(Sybra { engine })
     }
 }
 

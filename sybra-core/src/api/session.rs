@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::SessionBuilder;
-use super::start::{Target, message};
+use super::start::Target;
 use crate::model::{Caps, Request, Result, SessionId, SessionInfo, Status};
 use crate::session::{Engine, Order};
 
@@ -58,7 +58,7 @@ impl Session {
     ///
     /// It also answers an escalation, except for a cap: then it waits for [`resume`](Self::resume).
     pub async fn send(&self, text: impl Into<String>) -> Result<()> {
-        self.order(Order::Send(message(text.into())?)).await
+        self.engine.complete(self.clone().send_with_comments(text.into())).await
     }
 
     /// Asks the agent to end its turn. The session settles as idle once it has.

@@ -24,6 +24,13 @@ pub(crate) struct RawCommit {
     pub plain: bool,
 }
 
+impl RawCommit {
+    /// The first line of its message.
+    pub fn subject(&self) -> &str {
+        self.message.trim().lines().next().unwrap_or_default()
+    }
+}
+
 /// Who wrote a commit, and when.
 #[derive(Clone, Debug)]
 pub(crate) struct Author {

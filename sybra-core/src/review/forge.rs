@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::remote::remotes;
 use super::{Destination, Repo};
 use crate::backend::Command;
 use crate::model::{Context, Error, ErrorKind, HostEnv, Result};
@@ -39,22 +38,17 @@ impl Forge {
             .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
             .dir(&repo.workspace.repo);
 
-        let (remotes, own) = (remotes(repo).await?, pushed_to.remote());
-        let target = repo.workspace.target.as_deref();
-        let tracked = repo.setting(&format!("branch.{}.remote", target.unwrap_or("HEAD"))).await?;
-        let upstream = ["upstream"].into_iter().chain(tracked.as_deref());
-        let upstream =
-            upstream.into_iter().find(|name| remotes.iter().any(|r| r == name)).unwrap_or(own);
-        let url = async |remote: &str| repo.setting(&format!("remote.{remote}.url")).await;
-        let (upstream_url, own_url) = (url(upstream).await?, url(own).await?);
-        if let Some(url) =
-            upstream_url.as_ref().filter(|_| remotes.len() > 1 && env.get("GH_REPO").is_none())
-        {
-            gh = gh.env("GH_REPO", url);
+        let (settings, target) = (repo.settings().await?, repo.workspace.target.as_deref());
+        let url = |remote: &str| settings.get(&format!("remote.{remote}.url"));
+        let tracked = target.and_then(|target| settings.get(&format!("branch.{target}.remote")));
+        let upstream = ["upstream"].into_iter().chain(tracked).find(|name| url(name).is_some());
+        let upstream = upstream.unwrap_or(pushed_to.remote());
+        if settings.subsections("remote").len() > 1 && env.get("GH_REPO").is_none() {
+            gh = gh.envs(url(upstream).map(|url| ("GH_REPO", url)));
         }
 
-        let fork = own_url.as_deref().and_then(owner);
-        let fork = fork.filter(|fork| Some(*fork) != upstream_url.as_deref().and_then(owner));
+        let fork = url(pushed_to.remote()).and_then(owner);
+        let fork = fork.filter(|fork| Some(*fork) != url(upstream).and_then(owner));
         let mut base = target.filter(|target| *target != pushed_to.branch());
         if let Some(name) = base.map(|base| format!("refs/remotes/{upstream}/{base}")) {
             let known = repo.git.call("show-ref").args(["--verify", "--quiet", &name]).optional();

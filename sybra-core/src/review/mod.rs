@@ -24,7 +24,7 @@ pub(crate) use findings::{check_verdicts, drain_comments, findings_message};
 pub(crate) use forge::{Forge, Wording};
 pub(crate) use landing::{Receipt, Turn};
 pub(crate) use patch::{Extent, hunks, patch};
-pub(crate) use plan::{Draft, Order, Strategy};
+pub(crate) use plan::{Draft, Order, Plan, Strategy};
 pub(crate) use remote::Destination;
 pub(crate) use repo::{Branch, Repo};
 pub(crate) use scribe::Scribe;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use crate::git::{Author, Objects, RawCommit, Sides};
 use crate::model::{ObjectId, Result};
-use crate::store::Revision;
+use crate::store::Snapshot;
 
 /// How a session's commits appear on the branch that they land on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(crate) enum Strategy {
 
 /// What to plan.
 pub(crate) struct Order {
-    pub revision: Revision,
+    pub revision: Snapshot,
     pub onto: ObjectId,
     pub strategy: Strategy,
     /// The session's title, from which the default messages are made.
@@ -67,10 +67,22 @@ impl Draft {
     }
 }
 
+impl Plan {
+    /// Whether there is nothing to add to the commit that it was made for.
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty() && self.line.is_empty()
+    }
+}
+
 impl Order {
+    /// Whether the revision changes nothing of its base.
+    pub fn is_empty(&self, objects: &Objects) -> Result<bool> {
+        Ok(objects.raw_commit(&self.revision.base)?.tree == self.revision.tree)
+    }
+
     /// The plan, or the paths that conflict. It is empty if `onto` has the whole change already.
     pub fn plan(&self, objects: &Objects) -> Result<Result<Plan, Vec<PathBuf>>> {
-        let Self { revision: Revision { base, head, commit, .. }, onto, .. } = self;
+        let Self { revision: Snapshot { base, head, commit, .. }, onto, .. } = self;
         let blend = objects.merge(Sides { base, session: commit, target: onto })?;
         if !blend.conflicts.is_empty() {
             return Ok(Err(blend.conflicts));
@@ -119,7 +131,7 @@ impl Order {
         mut tree: ObjectId,
         last: Draft,
     ) -> Result<Vec<Draft>> {
-        let Revision { base, head, commit: whole, .. } = &self.revision;
+        let Snapshot { base, head, commit: whole, .. } = &self.revision;
         let own: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
         let rewrote_base = !objects.descends(head, base)?;
         let commits: Vec<_> = commits.iter().filter(|commit| commit.parents.len() < 2).collect();
@@ -156,7 +168,7 @@ impl Order {
             (None, []) => self.title.clone(),
             (None, [only]) if only.id == self.revision.commit => only.message.clone(),
             (None, _) => commits.iter().fold(format!("{}\n", self.title), |message, commit| {
-                format!("{message}\n* {}", commit.message.trim().lines().next().unwrap_or_default())
+                format!("{message}\n* {}", commit.subject())
             }),
         }
     }

@@ -1,7 +1,7 @@
 //! Pushing one commit to one branch, and the branches that are never pushed to.
 
 use super::Repo;
-use crate::git::{Git, failure};
+use crate::git::{Git, GitSettings, failure};
 use crate::model::{Error, ErrorKind, ObjectId, Result};
 
 /// A branch on one of the repository's remotes, which is known not to be protected.
@@ -14,7 +14,8 @@ pub(crate) struct Destination {
 impl Destination {
     /// Picks the remote as git would, unless one is named, and checks the branch against it.
     pub async fn resolve(repo: &Repo, remote: Option<&str>, spelling: &str) -> Result<Self> {
-        let remotes = remotes(repo).await?;
+        let settings = repo.settings().await?;
+        let remotes = settings.subsections("remote");
         let branch = branch_name(spelling);
         let listed = repo.workspace.protected.iter().map(String::as_str);
         for name in ["main", "master", "HEAD", "@"].into_iter().chain(listed) {
@@ -27,7 +28,7 @@ impl Destination {
                 .with_hint("give a plain name, such as `fix-login`"));
         }
 
-        let remote = pick_remote(repo, remote, &remotes).await?;
+        let remote = pick_remote(repo, &settings, remote)?;
         for name in protected_on(repo, &remote, branch).await? {
             check_differs(spelling, &name, &remotes)?;
         }
@@ -51,6 +52,10 @@ impl Destination {
     ) -> Result<()> {
         let Self { remote, branch } = self;
         let git = repo.git_at_home().config(&format!("remote.{remote}.mirror"), "false");
+        if repo.workspace.git_dir.join(&repo.workspace.borrowed.lfs).join("objects").exists() {
+            // The hook that would send the large files does not run.
+            git.call("lfs").args(["push", "--", remote, commit.as_str()]).attended().run().await?;
+        }
         let attempt = |lease: Option<&ObjectId>| {
             git.call("push")
                 .args(["--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
@@ -79,16 +84,16 @@ impl Destination {
 }
 
 /// The branch that a spelling such as `refs/heads/x` stands for.
-pub(crate) fn branch_name(spelling: &str) -> &str {
+fn branch_name(spelling: &str) -> &str {
     ["refs/heads/", "heads/"].iter().find_map(|p| spelling.strip_prefix(p)).unwrap_or(spelling)
 }
 
 /// Refuses any spelling that a person, git or a file system could take for `protected`.
-fn check_differs(spelling: &str, protected: &str, remotes: &[String]) -> Result<()> {
+fn check_differs(spelling: &str, protected: &str, remotes: &[&str]) -> Result<()> {
     let lower = spelling.trim().to_lowercase();
     let mut name = lower.rsplit(':').next().unwrap_or_default().trim_start_matches('+');
-    let prefixes = ["refs", "heads", "remotes"].map(String::from).into_iter();
-    let prefixes: Vec<_> = prefixes.chain(remotes.iter().map(|name| name.to_lowercase())).collect();
+    let prefixes = ["refs", "heads", "remotes"].iter().chain(remotes);
+    let prefixes: Vec<_> = prefixes.map(|prefix| prefix.to_lowercase()).collect();
     while name != protected.to_lowercase() {
         let shorter =
             prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)?.strip_prefix('/'));
@@ -100,29 +105,28 @@ fn check_differs(spelling: &str, protected: &str, remotes: &[String]) -> Result<
         .with_hint("push to another branch and open a pull request, or merge locally"))
 }
 
-pub(super) async fn remotes(repo: &Repo) -> Result<Vec<String>> {
-    Ok(repo.git.call("remote").text().await?.lines().map(str::to_owned).collect())
-}
-
-async fn pick_remote(repo: &Repo, named: Option<&str>, remotes: &[String]) -> Result<String> {
-    let known = |name: &str| remotes.iter().find(|remote| *remote == name).cloned();
-    let hint = match remotes {
+fn pick_remote(repo: &Repo, settings: &GitSettings, named: Option<&str>) -> Result<String> {
+    let remotes = settings.subsections("remote");
+    let target = repo.workspace.target.as_deref().unwrap_or(&repo.workspace.branch);
+    let of_target = |key| settings.get(&format!("branch.{target}.{key}"));
+    let only = remotes.first().copied().filter(|_| remotes.len() == 1);
+    let usual = [
+        of_target("pushremote"),
+        settings.get("remote.pushdefault"),
+        of_target("remote"),
+        Some("origin"),
+        only,
+    ];
+    let candidates = if named.is_some() { &[named][..] } else { &usual };
+    if let Some(remote) = candidates.iter().flatten().find(|name| remotes.contains(name)) {
+        return Ok((*remote).to_owned());
+    }
+    let message = named
+        .map_or("there is no default remote".into(), |name| format!("there is no remote `{name}`"));
+    Err(Error::new(ErrorKind::NotFound, message).with_hint(match remotes[..] {
         [] => "add one with `git remote add origin URL`".to_owned(),
         _ => format!("name one of: {}", remotes.join(", ")),
-    };
-    let missing = |message: String| Error::new(ErrorKind::NotFound, message).with_hint(&hint);
-    if let Some(name) = named {
-        return known(name).ok_or_else(|| missing(format!("there is no remote `{name}`")));
-    }
-    let target = repo.workspace.target.as_deref().unwrap_or(&repo.workspace.branch);
-    let of_target = |key| format!("branch.{target}.{key}");
-    for key in [of_target("pushRemote"), "remote.pushDefault".into(), of_target("remote")] {
-        if let Some(remote) = repo.setting(&key).await?.as_deref().and_then(known) {
-            return Ok(remote);
-        }
-    }
-    let only = remotes.first().filter(|_| remotes.len() == 1).cloned();
-    known("origin").or(only).ok_or_else(|| missing("there is no default remote".into()))
+    }))
 }
 
 /// The remote's default branch, as each address that it is pushed to tells it now. `branch` is

@@ -1,8 +1,6 @@
 //! The user's repository, together with the store that holds its sessions' snapshots.
 
-use std::os::unix::ffi::OsStrExt;
-
-use crate::git::{Git, Objects, quoted};
+use crate::git::{Git, GitSettings, Objects};
 use crate::model::{Error, ErrorKind, HostEnv, ObjectId, Result};
 use crate::store::WorkspaceRecord;
 use crate::workspace::Stores;
@@ -43,14 +41,6 @@ impl Repo {
         self.git.clone().dir(&self.workspace.repo)
     }
 
-    /// Git for the user's repository that can also read the snapshots.
-    pub fn git_with_snapshots(&self) -> Git {
-        let objects = self.stores.work().join("objects");
-        let listed = quoted(objects.as_os_str().as_bytes());
-        let listed = if listed.starts_with('"') { listed } else { format!("\"{listed}\"") };
-        self.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", listed)
-    }
-
     /// The branch called `name`, or the one that it is an alias of.
     pub async fn branch(&self, name: &str) -> Result<Option<Branch>> {
         let full = format!("refs/heads/{}", name.strip_prefix("refs/heads/").unwrap_or(name));
@@ -87,9 +77,8 @@ impl Repo {
             || self.git.call("merge-base").args(asked).output().await?.success())
     }
 
-    /// One of the user's settings.
-    pub async fn setting(&self, key: &str) -> Result<Option<String>> {
-        let found = self.git.call("config").args(["--get", "--", key]).optional().await?;
-        Ok(found.map(|output| output.text()))
+    /// The user's settings.
+    pub async fn settings(&self) -> Result<GitSettings> {
+        GitSettings::read(&self.git).await
     }
 }

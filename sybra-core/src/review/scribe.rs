@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Repo;
 use super::plan::{Draft, Plan};
-use crate::git::{Git, RawCommit};
+use crate::git::{Git, Range, RawCommit};
 use crate::model::{ObjectId, Result};
 
 /// Writes commits into the store of snapshots, with the settings of the user's repository.
@@ -21,9 +21,7 @@ impl<'a> Scribe<'a> {
     pub async fn new(repo: &'a Repo, stand_ins: BTreeMap<ObjectId, ObjectId>) -> Result<Self> {
         let git =
             repo.git_at_home().env("GIT_OBJECT_DIRECTORY", repo.stores.work().join("objects"));
-        let signs =
-            repo.git.call("config").args(["--type=bool", "commit.gpgSign"]).optional().await?;
-        Ok(Self { repo, git, signs: signs.is_some_and(|said| said.text() == "true"), stand_ins })
+        Ok(Self { repo, git, signs: repo.settings().await?.is_on("commit.gpgsign"), stand_ins })
     }
 
     /// Writes what a plan lacks, and returns its last commit.
@@ -45,7 +43,7 @@ impl<'a> Scribe<'a> {
     }
 
     /// Copies each commit that cannot land as it is: because it must be signed, or has a header
-    /// that no review shows. One that a remote has already is left alone.
+    /// that no review shows. One that a remote has, or that the session started from, is left alone.
     async fn adopt(&mut self, commits: &[RawCommit]) -> Result<()> {
         if !self.signs && self.stand_ins.is_empty() && commits.iter().all(|commit| commit.plain) {
             return Ok(());
@@ -67,9 +65,9 @@ impl<'a> Scribe<'a> {
         let own: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
         let below =
             commits.iter().flat_map(|commit| &commit.parents).filter(|id| !own.contains(id));
-        let range: String = below.map(|id| format!("^{id}\n")).collect();
-        let walk = self.repo.git_with_snapshots().call("rev-list");
-        let walk = walk.args([head.id.as_str(), "--stdin", "--not", "--remotes"]).input(range);
+        let range = Range::of([&head.id]).without(below.chain([&self.repo.workspace.start]));
+        let git = self.repo.git.clone().borrowing([self.repo.stores.work()]);
+        let walk = git.call("rev-list").args(["--stdin", "--not", "--remotes"]).input(range);
         Ok(walk.text().await?.lines().map(str::to_owned).collect())
     }
 

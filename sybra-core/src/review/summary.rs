@@ -11,7 +11,7 @@ use crate::git::{Delta, Entry, Objects, RawCommit, Sides, edits};
 use crate::model::{
     Commit, Error, ErrorKind, FileChange, FileStatus, Flag, ObjectId, Result, path_text,
 };
-use crate::store::Revision;
+use crate::store::Snapshot;
 
 /// A file with more changed lines than this is collapsed.
 const MANY_LINES: usize = 3_000;
@@ -37,7 +37,7 @@ pub(crate) struct Summarizer<'a> {
 
 impl Summarizer<'_> {
     /// The whole of a revision. The last summary is kept in the file `cache`.
-    pub fn whole(&self, revision: &Revision, cache: &Path) -> Result<Summary> {
+    pub fn whole(&self, revision: &Snapshot, cache: &Path) -> Result<Summary> {
         let key = serde_json::json!([env!("CARGO_PKG_VERSION"), revision, self.agent_settings]);
         let kept = std::fs::read(cache).ok().and_then(|json| serde_json::from_slice(&json).ok());
         if let Some((_, summary)) = kept.filter(|(of, _): &(serde_json::Value, _)| *of == key) {
@@ -52,7 +52,7 @@ impl Summarizer<'_> {
     }
 
     /// What has changed from `seen` to `revision`, leaving out what came from the target.
-    pub fn since(&self, seen: &Revision, revision: &Revision) -> Result<Summary> {
+    pub fn since(&self, seen: &Snapshot, revision: &Snapshot) -> Result<Summary> {
         let sides = Sides { base: &seen.base, session: &seen.commit, target: &revision.base };
         let start = self.objects.merge(sides)?.tree;
         let commits = self.objects.commits_since(&[&revision.base, &seen.head], &revision.head)?;
@@ -64,7 +64,7 @@ impl Summarizer<'_> {
         base: &ObjectId,
         start: &ObjectId,
         commits: &[RawCommit],
-        revision: &Revision,
+        revision: &Snapshot,
     ) -> Result<Summary> {
         let objects = self.objects;
         let deltas = objects.changes_with_renames(start, &revision.commit)?;
@@ -140,11 +140,10 @@ fn count_lines(file: &mut FileChange, text: &Text) {
 }
 
 fn describe_commit(commit: &RawCommit, history_only: impl Iterator<Item = PathBuf>) -> Commit {
-    let message = commit.message.trim();
-    let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+    let (_, body) = commit.message.trim().split_once('\n').unwrap_or_default();
     Commit {
         id: commit.id.clone(),
-        subject: subject.trim_end().to_owned(),
+        subject: commit.subject().to_owned(),
         body: body.trim().to_owned(),
         author: format!("{} <{}>", commit.author.name, commit.author.email),
         time: commit.author.time,

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Approver, Credentials, HostTool, Provider, Runner, Sandbox};
+use crate::backend::{Approver, Credentials, HostTool, Provider, Reviewer, Runner, Sandbox};
 use crate::model::{Error, ErrorKind, Result};
 
 pub(crate) struct Plugins {
     pub providers: Registry<dyn Provider>,
     pub sandboxes: Registry<dyn Sandbox>,
     pub runners: Registry<dyn Runner>,
+    pub reviewers: Registry<dyn Reviewer>,
     pub tools: Registry<dyn HostTool>,
     pub approver: Option<Arc<dyn Approver>>,
     /// Asked in order, after the host's environment.
@@ -21,6 +22,7 @@ impl Plugins {
             providers: Registry::new("provider"),
             sandboxes: Registry::new("sandbox"),
             runners: Registry::new("runner"),
+            reviewers: Registry::new("reviewer"),
             tools: Registry::new("host tool"),
             approver: None,
             credentials: Vec::new(),

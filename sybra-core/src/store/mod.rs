@@ -29,7 +29,7 @@ pub(crate) use lock::FileLock;
 pub(crate) use paths::{Paths, SessionPaths, create_private_dir};
 pub(crate) use record::{RepoConfig, RunOptions, RunRecord, SessionRecord};
 pub(crate) use redact::Redactor;
-pub(crate) use review_record::{PushRecord, ReviewRecord, Revision};
+pub(crate) use review_record::{PushRecord, ReviewRecord};
 pub(crate) use sessions::Selection;
 pub(crate) use workspace_record::{
     Borrowed, CheckpointRecord, Continued, SideRef, Snapshot, WorkspaceRecord,

@@ -12,6 +12,11 @@ impl Workspace {
         self.site().await?.take_in(commit).await
     }
 
+    /// Copies a commit of the work store into the user's repository, to be merged or pushed.
+    pub async fn hand_over(&self, commit: &ObjectId) -> Result<()> {
+        self.site().await?.send(commit).await
+    }
+
     /// Records that a revision was merged, in any manner. It becomes the base, so that later work
     /// is reviewed and merged by itself.
     pub async fn landed(&self, revision: &Snapshot) -> Result<()> {

@@ -91,7 +91,7 @@ impl Stores {
     }
 
     /// Keeps a commit in the work store for as long as the session is kept.
-    pub(super) fn pin(&self, id: &SessionId, commit: &ObjectId) -> Result<()> {
+    pub fn pin(&self, id: &SessionId, commit: &ObjectId) -> Result<()> {
         write_ref(&self.work(), &Self::session_ref(id, commit.as_str()), commit)
     }
 

@@ -13,7 +13,7 @@ use crate::backend::Command;
 use crate::git::Git;
 use crate::model::{Context, Error, ErrorKind, ObjectId, Result, SessionId};
 use crate::process::Piped;
-use crate::store::{Paths, Revision, WorkspaceRecord, blocking, create_private_dir};
+use crate::store::{Paths, Snapshot, WorkspaceRecord, blocking, create_private_dir};
 
 /// How long recovery waits for a git command that outlived the process that started it.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(30);
@@ -30,7 +30,9 @@ pub(super) struct Journal {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub session: SessionId,
-    pub revision: Revision,
+    pub revision: Snapshot,
+    /// Whether the revision was all that the session had.
+    pub is_all: bool,
     pub by: String,
     pub branch: String,
     pub old: ObjectId,
