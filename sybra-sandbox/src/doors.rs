@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sybra_core::backend::Connection;
@@ -15,9 +16,6 @@ use crate::failure::closed;
 /// The addresses that `localhost` can mean.
 pub(crate) const LOOPBACKS: [IpAddr; 2] =
     [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
-
-/// How many connections the kernel holds for a listener.
-pub(crate) const BACKLOG: u32 = 1024;
 
 /// Gathers the connections of all of a jail's listeners in one queue.
 pub(crate) struct Doors {
@@ -41,7 +39,12 @@ impl Doors {
     }
 
     /// Queues what `listener` accepts until `ended` is cancelled, and then what is still waiting.
-    pub(crate) async fn serve(&self, port: u16, listener: TcpListener, ended: CancellationToken) {
+    pub(crate) async fn serve(
+        self: Arc<Self>,
+        port: u16,
+        listener: TcpListener,
+        ended: CancellationToken,
+    ) {
         let serve = async {
             while let Some(accepted) = ended.run_until_cancelled(listener.accept()).await {
                 match accepted {

@@ -1,6 +1,7 @@
 //! The host's table of processes.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rustix::process::{self, Pid};
 use serde::{Deserialize, Serialize};
@@ -43,12 +44,21 @@ pub(crate) fn send(pids: impl IntoIterator<Item = i32>, signal: process::Signal)
     pids.filter(|&pid| process::kill_process(pid, signal).is_ok()).count()
 }
 
-/// The system's number for a signal.
-pub(crate) fn number(signal: Signal) -> process::Signal {
-    match signal {
-        Signal::Interrupt => process::Signal::INT,
-        _ => process::Signal::TERM,
+/// Signals the processes of a command, which `pick` finds in the table, or `None` once it has ended.
+pub(crate) async fn deliver(
+    signal: Signal,
+    pick: impl Fn(&[Entry]) -> Option<BTreeSet<i32>>,
+) -> Result<()> {
+    let signal =
+        if signal == Signal::Interrupt { process::Signal::INT } else { process::Signal::TERM };
+    // For a moment after its release, a command has no process yet.
+    for _ in 0..100 {
+        if pick(&table().await?).is_none_or(|pids| send(pids, signal) > 0) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
     }
+    Ok(())
 }
 
 /// Every process.
@@ -80,4 +90,48 @@ pub(crate) fn find(pid: i32) -> Option<Entry> {
     }
     let id = Identity { pid, started: format!("{} {ticks}", BOOT.trim()) };
     Some(Entry { id, parent: fields.get(1)?.parse().ok()?, session: fields.get(3)?.parse().ok()? })
+}
+
+/// Every process.
+#[cfg(not(target_os = "linux"))]
+pub(crate) async fn table() -> Result<Vec<Entry>> {
+    ask_ps().await
+}
+
+/// The table of a system that has no `/proc`.
+#[cfg(any(test, not(target_os = "linux")))]
+#[expect(unsafe_code, reason = "rustix cannot express the session of a kernel thread")]
+async fn ask_ps() -> Result<Vec<Entry>> {
+    let columns = ["pid=", "ppid=", "stat=", "lstart="].into_iter().flat_map(|name| ["-o", name]);
+    let ps = sybra_core::backend::Command::new("/bin/ps").arg("-A").args(columns).env("TZ", "UTC");
+    let entry = |line: &str| {
+        let mut words = line.split_whitespace();
+        let (pid, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        words.next().filter(|state| !state.starts_with('Z'))?;
+        // SAFETY: the call takes no pointers.
+        let session = unsafe { libc::getsid(pid) };
+        let id = Identity { pid, started: words.collect::<Vec<_>>().join(" ") };
+        Some(Entry { id, parent, session })
+    };
+    Ok(sybra_core::Piped::output(ps, b"").await?.text().lines().filter_map(entry).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use sybra_core::Piped;
+    use sybra_core::backend::{Command, Launch, Runner, Stdio};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn ps_and_the_system_agree_on_a_child() {
+        let cat = Piped.start(Launch::new(Command::new("/bin/cat"), Stdio::Pipes)).await.unwrap();
+        let own = process::getpid().as_raw_pid();
+        for table in [table().await.unwrap(), ask_ps().await.unwrap()] {
+            let family = with_descendants(&table, [own].into());
+            let leads = |entry: &&Entry| entry.parent == own && entry.session == entry.id.pid;
+            assert!(family.contains(&table.iter().find(leads).unwrap().id.pid));
+        }
+        cat.aborter()();
+    }
 }

@@ -2,11 +2,11 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{self, Pid, PidfdFlags, Signal};
+use rustix::process::{self, Pid, PidfdFlags};
 use sybra_core::Result;
+use sybra_core::backend::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -20,12 +20,15 @@ pub(super) struct Init {
 
 impl Init {
     /// Takes hold of a process that is known to be bubblewrap's. It blocks.
+    #[expect(unsafe_code, reason = "tokio has no safe way to wait on a process descriptor")]
     pub(super) fn adopt(pid: i32) -> io::Result<Self> {
         let gone = || io::Error::from(rustix::io::Errno::SRCH);
         let handle =
             process::pidfd_open(Pid::from_raw(pid).ok_or_else(gone)?, PidfdFlags::empty())?;
         let id = processes::find(pid).ok_or_else(gone)?.id;
-        Ok(Self { id, handle: AsyncFd::with_interest(handle, Interest::READABLE)? })
+        // SAFETY: an `OwnedFd` keeps its descriptor open, and the same, until it is dropped.
+        let handle = unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }?;
+        Ok(Self { id, handle })
     }
 
     /// The process that an earlier owner recorded, if it still runs. It blocks.
@@ -45,25 +48,20 @@ impl Init {
 
     /// Signals every process of the command.
     pub(super) async fn signal(&self, signal: Signal) -> Result<()> {
-        // For a moment after its release, the command has not been forked yet.
-        for _ in 0..100 {
-            let mut pids =
-                processes::with_descendants(&processes::table().await?, [self.id.pid].into());
+        processes::deliver(signal, |table| {
+            let mut pids = processes::with_descendants(table, [self.id.pid].into());
             pids.remove(&self.id.pid);
-            if self.has_ended() || processes::send(pids, signal) > 0 {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        Ok(())
+            (!self.has_ended()).then_some(pids)
+        })
+        .await
     }
 
     /// Kills every process of the command, and returns when they are gone.
     pub(super) async fn kill(&self) {
         // A command on a terminal can stop its process group, and with it the `bwrap` outside.
         let group = process::getpgid(Pid::from_raw(self.id.pid)).ok().filter(|_| !self.has_ended());
-        process::pidfd_send_signal(&self.handle, Signal::KILL).ok();
-        group.map(|group| process::kill_process_group(group, Signal::CONT));
+        process::pidfd_send_signal(&self.handle, process::Signal::KILL).ok();
+        group.map(|group| process::kill_process_group(group, process::Signal::CONT));
         self.ended().await;
     }
 }

@@ -6,20 +6,17 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use serde::Deserialize;
 use sybra_core::backend::{Command, Confined, Connection, Jail, JailSpec, Signal, Stdio};
 use sybra_core::{Error, ErrorKind, HostEnv, Result};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
+use tokio::net::unix::pipe::Sender;
 
 use super::cgroup::{self, Cgroup};
 use super::init::Init;
@@ -27,29 +24,25 @@ use super::layout::Layout;
 use super::network::Network;
 use super::prologue::Prologue;
 use super::remedy::{self, Machine};
-use crate::doors::{self, Doors, LOOPBACKS};
-use crate::failure::{Attempt, closed, off_runtime};
+use crate::doors::{self, LOOPBACKS};
+use crate::failure::{Attempt, off_runtime};
 use crate::host::Survey;
+use crate::mounts;
 use crate::tether::{self, Tether};
-use crate::{mounts, processes};
+use crate::warden::{Listeners, Warden, Watch};
 
 pub(super) struct BubblewrapJail {
-    shared: Arc<Shared>,
-    _closes_on_drop: DropGuard,
-}
-
-/// What a jail shares with the tasks that watch over its commands.
-struct Shared {
-    spec: JailSpec,
-    prologue: Prologue,
+    plan: Arc<Plan>,
     survey: Arc<Survey>,
     machine: Machine,
+    warden: Warden<Running>,
+}
+
+/// What each command of the jail is set up from.
+struct Plan {
+    spec: JailSpec,
+    prologue: Prologue,
     cgroup: Option<Cgroup>,
-    doors: Doors,
-    /// The commands that have been set up and have not ended, oldest first.
-    running: Mutex<Vec<Arc<Running>>>,
-    tasks: TaskTracker,
-    closed: CancellationToken,
 }
 
 struct Running {
@@ -67,63 +60,40 @@ impl BubblewrapJail {
     ) -> Result<Self> {
         mounts::refuse_relative_paths(&spec)?;
         let prologue = Prologue::new(bwrap, env, Layout::new(survey.view.clone(), &spec)?, &spec)?;
-        let closed = CancellationToken::new();
-        let shared = Shared {
-            prologue,
-            survey,
-            machine: Machine::detect(),
-            cgroup: Cgroup::create(spec.limits, &spec.control_dir)?,
-            doors: Doors::new(closed.clone()),
-            running: Mutex::default(),
-            tasks: TaskTracker::new(),
-            closed: closed.clone(),
-            spec,
-        };
-        Ok(Self { shared: Arc::new(shared), _closes_on_drop: closed.drop_guard() })
+        let cgroup = Cgroup::create(spec.limits, &spec.control_dir)?;
+        let plan = Arc::new(Plan { spec, prologue, cgroup });
+        Ok(Self { plan, survey, machine: Machine::detect(), warden: Warden::new() })
     }
 }
 
 #[async_trait]
 impl Jail for BubblewrapJail {
     fn env(&self) -> BTreeMap<OsString, OsString> {
-        self.shared.survey.env.clone()
+        self.survey.env.clone()
     }
 
     async fn confine(&self, command: Command, stdio: Stdio) -> Result<Confined> {
-        let jail = self.shared.clone();
-        if jail.closed.is_cancelled() {
-            return Err(closed());
-        }
-        let (tether, command) = off_runtime(move || {
-            let tether = Tether::new(&jail.spec.control_dir)?;
-            let command = jail.prologue.wrap(command, stdio, tether.dir())?;
-            Ok((tether, command))
+        let plan = self.plan.clone();
+        let (command, tether) = off_runtime(move || {
+            let tether = Tether::new(&plan.spec.control_dir)?;
+            Ok((plan.prologue.wrap(command, stdio, tether.dir())?, tether))
         })
         .await?;
-
-        let (block, stop) = (tether.block()?, self.shared.closed.child_token());
-        let (ready, is_ready) = oneshot::channel();
-        self.shared.tasks.spawn(self.shared.clone().watch_over(tether, ready, stop.clone()));
-        let unless_released = stop.drop_guard();
-        Ok(Confined::new(command).released_by(async move {
-            is_ready.await.map_err(|_| closed())??;
-            release(block).await.or_cannot("release the command")?;
-            unless_released.disarm();
-            Ok(())
-        }))
+        let release = release(tether.block()?).map(|done| done.or_cannot("release the command"));
+        let watch = |watch| self.plan.clone().watch_over(tether, watch, self.warden.listeners());
+        self.warden.confine(command, watch, release)
     }
 
     fn remedy(&self, cause: &str) -> Option<String> {
-        remedy::of(cause, self.shared.machine).map(str::to_owned)
+        remedy::of(cause, self.machine).map(str::to_owned)
     }
 
     async fn accept(&self) -> Result<(u16, Box<dyn Connection>)> {
-        self.shared.doors.accept().await
+        self.warden.accept().await
     }
 
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
-        let oldest =
-            self.shared.running().iter().find(|command| !command.init.has_ended()).cloned();
+        let oldest = self.warden.running().into_iter().find(|command| !command.init.has_ended());
         let oldest = oldest.ok_or_else(|| {
             Error::new(
                 ErrorKind::WrongState,
@@ -141,62 +111,45 @@ impl Jail for BubblewrapJail {
     }
 
     async fn signal(&self, signal: Signal) -> Result<()> {
-        let running = self.shared.running().clone();
-        for command in running {
-            command.init.signal(processes::number(signal)).await?;
+        for command in self.warden.running() {
+            command.init.signal(signal).await?;
         }
         Ok(())
     }
 
     async fn close(&self) -> Result<()> {
-        let jail = self.shared.clone();
-        jail.closed.cancel();
-        jail.tasks.close();
-        jail.tasks.wait().await;
-        if jail.cgroup.is_none() {
+        self.warden.close().await;
+        if self.plan.cgroup.is_none() {
             return Ok(());
         }
-        off_runtime(move || cgroup::remove(&jail.spec.control_dir)).await
+        let plan = self.plan.clone();
+        off_runtime(move || cgroup::remove(&plan.spec.control_dir)).await
     }
 }
 
-impl Shared {
-    fn running(&self) -> MutexGuard<'_, Vec<Arc<Running>>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Sets a command up, says so on `ready`, and stays until it has ended or `stop` has ended it.
+impl Plan {
+    /// Sets a command up, and stays until it has ended or has to be killed.
     async fn watch_over(
         self: Arc<Self>,
         mut tether: Tether,
-        ready: oneshot::Sender<Result<()>>,
-        stop: CancellationToken,
+        mut watch: Watch<Running>,
+        listeners: Listeners,
     ) {
-        let Some(status) = stop.run_until_cancelled(tether.next_line()).await else { return };
-        let (jail, dir) = (self.clone(), tether.dir().to_owned());
-        let (command, listeners) = match off_runtime(move || jail.set_up(&status?, &dir)).await {
-            Ok((command, listeners)) => (Arc::new(command), listeners),
-            Err(error) => {
-                // If `bwrap` is failing too, its own message is the better one: let it come first.
-                stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
-                ready.send(Err(error)).ok();
-                return;
-            }
-        };
-
-        let ended = CancellationToken::new();
-        for (port, listener) in listeners {
-            let (jail, ended) = (self.clone(), ended.clone());
-            self.tasks.spawn(async move { jail.doors.serve(port, listener, ended).await });
+        let Some(status) = watch.stop.run_until_cancelled(tether.next_line()).await else { return };
+        let dir = tether.dir().to_owned();
+        let setup = off_runtime(move || self.set_up(&status?, &dir)).await;
+        if setup.is_err() {
+            // If `bwrap` is failing too, its own message is the better one: let it come first.
+            watch.stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
         }
-        self.running().push(command.clone());
-        ready.send(Ok(())).ok();
-
-        if stop.run_until_cancelled(command.init.ended()).await.is_none() {
+        let setup = setup.map(|(command, sockets)| {
+            sockets.into_iter().for_each(|(port, socket)| listeners.serve(port, socket));
+            command
+        });
+        let Some(command) = watch.report(setup) else { return };
+        if watch.stop.run_until_cancelled(command.init.ended()).await.is_none() {
             command.init.kill().await;
         }
-        ended.cancel();
-        self.running().retain(|other| !Arc::ptr_eq(other, &command));
         tether.dismiss().await;
     }
 
@@ -238,11 +191,12 @@ async fn release(mut block: File) -> io::Result<()> {
     // A pipe of one page is full with a single byte, and becomes writable when that has been read.
     rustix::pipe::fcntl_setpipe_size(&block, 1)?;
     block.write_all(b"\n")?;
-    let block = AsyncFd::with_interest(block, Interest::WRITABLE)?;
+    let block = Sender::from_file(block)?;
     std::future::poll_fn(|context| {
         // The pipe is asked first, as the runtime can hear of a short command's exit before this.
         while rustix::io::ioctl_fionread(&block)? > 0 {
-            std::task::ready!(block.poll_write_ready(context))?.clear_ready();
+            std::task::ready!(block.poll_write_ready(context))?;
+            block.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into())).ok();
         }
         Poll::Ready(Ok(()))
     })

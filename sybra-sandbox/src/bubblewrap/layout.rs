@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sybra_core::Result;
 use sybra_core::backend::{Access, JailSpec, Mount};
 
+use crate::failure::Attempt;
 use crate::host::{Node, View};
 use crate::mounts::{refuse_links, refuse_planted_sources};
 
@@ -21,6 +22,8 @@ enum Place {
     Shared(Node),
     /// One of the spec's mounts.
     Own(Mount),
+    /// An empty file over one of the host's.
+    Blank(PathBuf),
     /// A file system that bubblewrap makes with this option.
     Fresh(&'static str),
 }
@@ -42,7 +45,9 @@ impl Layout {
             Node::Hidden => view.covers(path.parent().unwrap_or(path)),
             _ => !is_own(path),
         });
-        places.extend(shared.map(|(path, node)| (path.to_owned(), Place::Shared(node.clone()))));
+        for (path, node) in shared {
+            places.extend(share(path, node, &spec.control_dir)?.map(|place| (path.into(), place)));
+        }
         places.extend(own.into_iter().map(|(at, mount)| (at, Place::Own(mount))));
 
         let mut layout = Self { places, mounts: spec.mounts.clone() };
@@ -93,6 +98,7 @@ impl Layout {
                     sealed.push(at);
                     ("--tmpfs", None)
                 }
+                Place::Blank(empty) => ("--ro-bind", Some(empty)),
                 Place::Fresh(option) => (*option, None),
             };
             words.push(option.as_ref());
@@ -101,6 +107,19 @@ impl Layout {
         words.extend(sealed.into_iter().flat_map(|at| ["--remount-ro".as_ref(), at.as_os_str()]));
         words
     }
+}
+
+/// What stands for a node of the view. What has gone from the host needs no hiding.
+fn share(path: &Path, node: &Node, control_dir: &Path) -> Result<Option<Place>> {
+    if *node != Node::Hidden || path.is_dir() {
+        return Ok(Some(Place::Shared(node.clone())));
+    }
+    if !path.exists() {
+        return Ok(None);
+    }
+    let empty = control_dir.join("empty");
+    std::fs::write(&empty, "").or_cannot(format_args!("write {}", empty.display()))?;
+    Ok(Some(Place::Blank(empty)))
 }
 
 /// Where a mount goes. The host's links that are visible inside are followed, since nothing can

@@ -48,7 +48,7 @@ impl Bubblewrap {
         if let Some(program) = self.program.get() {
             return Ok(program);
         }
-        let found = self.host.env.which("bwrap").ok_or_else(remedy::not_installed)?;
+        let found = self.host.env().which("bwrap").ok_or_else(remedy::not_installed)?;
         Ok(self.program.get_or_init(|| found))
     }
 }
@@ -80,7 +80,7 @@ impl Sandbox for Bubblewrap {
     async fn open(&self, spec: JailSpec) -> Result<Box<dyn Jail>> {
         let (sandbox, survey) = (self.clone(), self.host.survey().await?);
         let open =
-            move || BubblewrapJail::open(sandbox.program()?, &sandbox.host.env, survey, spec);
+            move || BubblewrapJail::open(sandbox.program()?, sandbox.host.env(), survey, spec);
         Ok(Box::new(off_runtime(open).await?))
     }
 

@@ -15,7 +15,8 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::thread::move_into_link_name_space;
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::doors::BACKLOG;
+/// How many connections the kernel holds for a listener.
+const BACKLOG: u32 = 1024;
 
 /// The stack of the process that visits a namespace, in bytes.
 const STACK: usize = 64 << 10;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sybra_core::HostEnv;
 
-use super::View;
+use super::{View, entries};
 
 /// Paths that do not exist are passed over. `/etc` is listed entry by entry, because a jail that
 /// root starts could read every key in it.
@@ -65,6 +65,7 @@ const SHOWN: &[&str] = &[
     "/Library/Developer/CommandLineTools",
     "/Library/Frameworks",
     "/Library/Java/JavaVirtualMachines",
+    "/Library/Preferences/com.apple.dt.Xcode.plist",
     "/System/Cryptexes",
     "/System/Library",
     "/System/Volumes/Preboot/Cryptexes",
@@ -76,8 +77,18 @@ const SHOWN: &[&str] = &[
     "/var/select/sh",
 ];
 
-/// Places under `/usr` where people keep projects and data.
-const HIDDEN: &[&str] = &["/usr/src", "/usr/local/src", "/usr/local/var", "/usr/home"];
+/// Places under `/usr` where people keep projects, data and settings.
+const HIDDEN: &[&str] =
+    &["/usr/src", "/usr/local/src", "/usr/local/var", "/usr/local/etc", "/usr/home"];
+
+/// What programs need from the hidden places.
+const EXCEPTED: &[&str] = &[
+    "/usr/local/etc/ca-certificates",
+    "/usr/local/etc/fonts",
+    "/usr/local/etc/openssl@3/cert.pem",
+    "/usr/local/etc/openssl@3/openssl.cnf",
+    "/usr/local/etc/php",
+];
 
 /// The system, without the user's home even if that lies within it.
 pub(super) fn view(env: &HostEnv) -> View {
@@ -85,13 +96,15 @@ pub(super) fn view(env: &HostEnv) -> View {
     for path in SHOWN {
         view.show(Path::new(path));
     }
-    for entry in Path::new("/etc").read_dir().into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(b"java-") {
-            view.show(&entry.path());
-        }
+    for java in entries(Path::new("/etc")).filter(|path| path.to_string_lossy().contains("/java-"))
+    {
+        view.show(&java);
     }
     for path in HIDDEN.iter().map(Path::new).chain(env.home()) {
         view.hide(path);
+    }
+    for path in EXCEPTED {
+        view.show(Path::new(path));
     }
     view
 }

@@ -15,21 +15,21 @@ pub(crate) struct View(BTreeMap<PathBuf, Node>);
 pub(crate) enum Node {
     /// It can be read, with all that it holds.
     Shown,
-    /// A folder within a shown one that cannot be read.
+    /// It cannot be read, though it lies within a shown folder.
     Hidden,
     /// A symbolic link, with the real path that it ends at.
     Link(PathBuf),
 }
 
 impl View {
-    /// Shows what `path` leads to, if it exists.
+    /// Shows what `path` leads to, if it exists and has not itself been hidden.
     pub(crate) fn show(&mut self, path: &Path) {
         if let Some(real) = self.follow(path).filter(|real| !self.covers(real)) {
-            self.0.insert(real, Node::Shown);
+            self.0.entry(real).or_insert(Node::Shown);
         }
     }
 
-    /// Hides a folder that lies within a shown one.
+    /// Hides what `path` leads to, if that lies within a shown folder.
     pub(crate) fn hide(&mut self, path: &Path) {
         if let Some(real) = path.canonicalize().ok().filter(|real| self.covers(real)) {
             self.0.entry(real).or_insert(Node::Hidden);
