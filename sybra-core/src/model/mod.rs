@@ -35,7 +35,7 @@ pub use time::Timestamp;
 pub(crate) use usage::Charge;
 pub use usage::{Caps, Price, Prices, Tokens, Usage};
 pub use verdict::{Comment, Ruling, Verdict};
-pub use workspace::Progress;
+pub use workspace::{Checkpoint, DiskUse, GcReport, Progress, Reclaimed, Removal};
 
 /// Gives an enum of plain variants one spelling for JSON, `Display` and `FromStr`.
 macro_rules! words {

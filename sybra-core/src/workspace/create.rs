@@ -7,7 +7,7 @@ use super::{Origin, Site, Snapshot, Stores, Workspace};
 use crate::backend::Access;
 use crate::git::Objects;
 use crate::model::{Error, ErrorKind, Progress, Result};
-use crate::store::{SessionRecord, WorkspaceRecord};
+use crate::store::{SessionRecord, WorkspaceRecord, blocking};
 
 /// The most characters of a title that go into the name of a branch.
 const MAX_SLUG: usize = 40;
@@ -41,7 +41,7 @@ impl Workspace {
     }
 
     /// Takes all that [`create`](Self::create) made out of the user's repository and the stores.
-    /// The session's folder is the caller's to delete.
+    /// The rest of the session's folder is the caller's to delete.
     pub async fn discard(&self) -> Result<()> {
         if self.store.session(&self.id).await?.workspace.is_none() {
             return Ok(());
@@ -51,7 +51,9 @@ impl Workspace {
         if let Some(published) = &site.record.published {
             site.delete_branch(published).await?;
         }
-        folders::delete(&site.stores.work().join(Stores::session_ref(&self.id, "")))
+        site.stores.unpin(&self.id)?;
+        let made = [site.layout.tree(), site.layout.private(Access::Read).host];
+        blocking(move || made.iter().try_for_each(|dir| folders::delete(dir))).await
     }
 
     /// A session can be started from another's worktree, but git must not look at the files there.

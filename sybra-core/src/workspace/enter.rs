@@ -14,6 +14,7 @@ use super::{Site, Workspace};
 use crate::backend::{Access, Mount};
 use crate::model::{Error, ErrorKind, Result, Status};
 use crate::process::Cell;
+use crate::store::create_private_dir;
 
 impl Workspace {
     /// Readies the tree for a jail that works in it, and returns what that jail must mount. It
@@ -58,10 +59,10 @@ impl Workspace {
                 .all(|it| is_theirs(&it.commit) || Some(&it.commit) == record.offered.as_ref())
             && site.tip(&site.branch_ref()).await?.as_ref() == Some(&record.last.head)
             && site.users_branch().await? == Some(site.branch_ref());
-        if is_empty {
-            site.put_away(Keep::Snapshot).await?;
+        match is_empty {
+            true => site.put_away(Keep::Snapshot).await,
+            false => Ok(false),
         }
-        Ok(is_empty)
     }
 }
 
@@ -144,21 +145,27 @@ impl Site<'_> {
         self.save().await
     }
 
-    /// Takes the tree out of the user's sight. The agent's git directory and the branch stay.
-    pub(super) async fn put_away(&mut self, keep: Keep) -> Result<()> {
+    /// Takes the tree out of the user's sight. The agent's git directory and the branch stay. It
+    /// declines if a command has just started in a tree that is not to be kept.
+    pub(super) async fn put_away(&mut self, keep: Keep) -> Result<bool> {
+        let (paths, tree, kept) = (self.workspace.store.paths(), self.layout.tree(), self.layout.kept());
         if self.record.checked_out {
-            if exists(&self.layout.tree()) {
-                folders::trash(self.workspace.store.paths(), &self.layout.kept())?;
-                folders::rename(&self.layout.tree(), &self.layout.kept())?;
+            if exists(&tree) {
+                folders::trash(paths, &kept)?;
+                folders::rename(&tree, &kept)?;
+                if keep == Keep::Snapshot && self.is_in_use().await? {
+                    return folders::rename(&kept, &tree).map(|()| false);
+                }
             }
-            (self.record.checked_out, self.record.kept) = (false, keep == Keep::Folder);
+            self.record.kept = keep == Keep::Folder && exists(&kept);
+            self.record.checked_out = false;
             self.save().await?;
         }
         self.unlink().await?;
-        if self.record.kept {
-            return Ok(());
+        if !self.record.kept {
+            folders::trash(paths, &kept)?;
         }
-        folders::trash(self.workspace.store.paths(), &self.layout.kept())
+        Ok(true)
     }
 
     /// Undoes [`put_away`](Self::put_away).
@@ -168,6 +175,7 @@ impl Site<'_> {
         }
         let (source, tree, kept) = (self.source().await?, self.layout.tree(), self.layout.kept());
         self.write_settings(&source)?;
+        [self.layout.paths.home(), self.layout.paths.tmp()].iter().try_for_each(|dir| create_private_dir(dir))?;
         if self.record.kept && exists(&kept) {
             folders::trash(self.workspace.store.paths(), &tree)?;
             folders::rename(&kept, &tree)?;
@@ -175,6 +183,7 @@ impl Site<'_> {
             self.refill(&source).await?;
         }
         self.write_pointer()?;
+        self.replace_lost_git_dirs(&source).await?;
         self.relink(&source).await?;
         (self.record.checked_out, self.record.kept) = (true, false);
         self.save().await

@@ -2,14 +2,14 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind as IoKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Context, Result};
 use crate::store::{Paths, create_private_dir};
 
 /// Whether anything is at `path`, be it only a link that leads nowhere.
-pub(super) fn exists(path: &Path) -> bool {
+pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
@@ -71,6 +71,13 @@ pub(crate) fn delete(path: &Path) -> Result<()> {
         Err(error) if error.kind() == IoKind::NotFound => Ok(()),
         deleted => deleted.on_path("delete", path),
     }
+}
+
+/// The disk space that `path` and all below it take, without following links. It blocks.
+pub(crate) fn size(path: &Path) -> u64 {
+    let mut bytes = 0;
+    visit(path, |_, found| bytes += found.blocks() * 512);
+    bytes
 }
 
 /// What is in a folder, or nothing if it cannot be listed.

@@ -14,25 +14,30 @@ mod base;
 mod branch;
 mod capture;
 mod checkout;
+mod collect;
 mod confined;
 mod copy;
 mod create;
 mod enter;
-mod folders;
+pub(crate) mod folders;
 mod history;
 mod layout;
 mod lfs;
 mod link;
 mod origin;
+mod reclaim;
+mod removal;
 mod rewind;
 mod settings;
 mod source;
 mod stores;
+mod unlanded;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use origin::{Origin, Start};
+pub(crate) use removal::{Departure, Ground};
 pub(crate) use stores::Stores;
 
 use self::layout::Layout;

@@ -21,6 +21,22 @@ impl Workspace {
         Ok(site.record.last)
     }
 
+    /// Moves to the checkpoint with this number, and returns the number of the one taken first.
+    pub async fn rewind(&self, number: u32) -> Result<u32> {
+        let mut site = self.lock().await?;
+        let record = &site.record;
+        let found = (number as usize).checked_sub(1).and_then(|at| record.checkpoints.get(at));
+        let checkpoint = found.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("session {} has no checkpoint {number}", self.id))
+                .with_hint(format!("run `sybra checkpoints {}` to list them", self.id))
+        })?;
+        // What has been merged since stays the base, so a review shows that it would be undone.
+        let is_current = checkpoint.floor == record.floor;
+        let base = if is_current { &checkpoint.snapshot.base } else { &record.floor }.clone();
+        site.move_to(&Snapshot { base, ..checkpoint.snapshot.clone() }).await?;
+        Ok(site.record.checkpoints.len() as u32)
+    }
+
     /// Makes the empty tree of a session that has no workspace a repository of its own, at
     /// `revision`. Returns the paths that its jails must be able to read.
     pub async fn copy_into(

@@ -26,7 +26,7 @@ const STRICT: &str = "--strict=badDate=ignore,badEmail=ignore,badTimezone=ignore
 /// Both stores are closed: whatever an object refers to is there too, down to the commits that the
 /// file `shallow` lists. The base store never loses an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Stores(PathBuf);
+pub(crate) struct Stores(pub(super) PathBuf);
 
 impl Stores {
     pub fn of(workspace: &WorkspaceRecord) -> Self {
@@ -93,6 +93,11 @@ impl Stores {
     /// Keeps a commit in the work store for as long as the session is kept.
     pub fn pin(&self, id: &SessionId, commit: &ObjectId) -> Result<()> {
         write_ref(&self.work(), &Self::session_ref(id, commit.as_str()), commit)
+    }
+
+    /// Lets go of all that was pinned for a session.
+    pub fn unpin(&self, id: &SessionId) -> Result<()> {
+        folders::delete(&self.work().join(Self::session_ref(id, "")))
     }
 
     /// Verifies the pack that `packer` writes, without letting the stores see it yet.
