@@ -1,10 +1,13 @@
 //! What integrators hold: [`Sybra`], its builders and the handles of sessions.
 
 mod builder;
+mod checkpoints;
+mod cleanup;
 mod doctor;
 mod events;
 mod exec;
 mod export;
+mod gc;
 mod info;
 mod keys;
 mod land;
@@ -21,6 +24,7 @@ pub use builder::Builder;
 pub use doctor::{Finding, Gap, Health};
 pub use events::Events;
 pub use exec::{Exec, Execution};
+pub use gc::Gc;
 pub use keys::{KeyCommand, KeyFile};
 pub use land::{Conflict, Merge, Merged, PullRequest, Push, Pushed, Synced};
 pub use repository::{ConfigFile, Repository};

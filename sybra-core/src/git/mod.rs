@@ -18,6 +18,6 @@ pub(crate) use diff_text::{Edit, binary_literal, edits, quoted};
 pub(crate) use history::{Author, RawCommit};
 pub(crate) use merge::{Blend, Sides};
 pub(crate) use objects::Objects;
-pub(crate) use program::{Call, Git, failure};
+pub(crate) use program::{Git, failure};
 pub(crate) use settings::GitSettings;
 pub(crate) use transfer::{Range, relay};

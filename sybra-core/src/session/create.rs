@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::future::BoxFuture;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use super::Engine;
@@ -11,7 +12,7 @@ use crate::model::{
     AuditEntry, Context, Error, ErrorKind, EventKind, Host, Progress, Result, SessionId,
 };
 use crate::store::{FileLock, Selection, SessionRecord, create_private_dir};
-use crate::workspace::{Origin, Snapshot};
+use crate::workspace::{Origin, Snapshot, Workspace};
 
 /// The longest line of a setup script's output, and the most of it that is journaled.
 const LINE_LIMIT: usize = 1 << 20;
@@ -166,6 +167,21 @@ impl Engine {
         // What resists, such as a read-only folder, waits for the trash to be emptied.
         tokio::fs::remove_dir_all(in_trash).await.ok();
         Ok(())
+    }
+
+    /// Runs the setup script in a tree that has been made anew, or has lost its build folders.
+    pub(super) fn set_up_again<'a>(
+        &'a self,
+        record: &'a SessionRecord,
+        workspace: &'a Workspace,
+    ) -> BoxFuture<'a, Result<()>> {
+        // Boxed, since running the script leads back here.
+        Box::pin(async move {
+            if record.config.setup.is_empty() || !workspace.take_setup_debt().await? {
+                return Ok(());
+            }
+            self.set_up(&record.id, Vec::new(), &drop).await
+        })
     }
 
     async fn set_up(

@@ -86,7 +86,10 @@ impl Engine {
         refuse_removed(record)?;
         let (sandbox, paths) = (self.sandbox(record)?, self.paths(&record.id));
         let tree_mounts = match self.workspace_if_any(record)? {
-            Some(workspace) => workspace.enter().await?,
+            Some(workspace) => {
+                let mounts = workspace.enter().await?;
+                self.set_up_again(record, &workspace).await.map(|()| mounts)?
+            }
             None => create_private_dir(&paths.tree()).map(|()| vec![Mount::write(paths.tree())])?,
         };
         Ok(Site {
@@ -142,7 +145,7 @@ impl Engine {
     }
 }
 
-pub(super) fn refuse_removed(record: &SessionRecord) -> Result<()> {
+pub(crate) fn refuse_removed(record: &SessionRecord) -> Result<()> {
     if record.status != Status::Removed {
         return Ok(());
     }

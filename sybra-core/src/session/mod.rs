@@ -16,6 +16,6 @@ use agent::Agent;
 pub(crate) use config::{FOLDERS, LoadedConfig};
 pub(crate) use control::{NewRun, Order, Reply};
 pub(crate) use create::{Blueprint, Created, OnProgress};
-pub(crate) use engine::Engine;
+pub(crate) use engine::{Engine, refuse_removed};
 pub(crate) use plugins::Plugins;
 pub(crate) use proposal::propose_config;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::folders::{self, children, exists};
 use super::Workspace;
+use super::folders::{self, children, exists};
 use super::layout::Layout;
 use super::link::{Entry, read_path};
 use super::source::read_boundary;
@@ -44,10 +44,15 @@ impl Stores {
 
     /// The entries among the repository's worktrees that lead to a session which is not `known` and
     /// has no tree.
-    pub fn orphan_entries(&self, paths: &Paths, known: impl Fn(&SessionId) -> bool) -> Vec<PathBuf> {
+    pub fn orphan_entries(
+        &self,
+        paths: &Paths,
+        known: impl Fn(&SessionId) -> bool,
+    ) -> Vec<PathBuf> {
         let Some(git_dir) = read_path(&self.origin_file()) else { return Vec::new() };
         let is_orphan = |dir: &PathBuf| {
-            let id = dir.file_name().and_then(|it| it.to_str()?.strip_prefix("sybra-")?.parse().ok());
+            let id =
+                dir.file_name().and_then(|it| it.to_str()?.strip_prefix("sybra-")?.parse().ok());
             id.is_some_and(|id| {
                 !known(&id)
                     && !exists(&paths.session(&id).tree())
@@ -75,7 +80,10 @@ impl Stores {
     /// Deletes the objects that no session has pinned.
     pub async fn prune(&self, env: &HostEnv) -> Result<()> {
         let (git, _lock) = (self.work_git(env)?, self.lock().await?);
-        git.call("repack").args(["-a", "-d", "-l", "-n", "-q", "--no-write-bitmap-index"]).run().await?;
+        git.call("repack")
+            .args(["-a", "-d", "-l", "-n", "-q", "--no-write-bitmap-index"])
+            .run()
+            .await?;
         // A recent loose object can belong to a merge that is under way.
         let pruned = git.call("prune").arg("--expire=1.hour.ago").run().await;
         // Git has dropped the boundaries that only the base store's refs lead to.
@@ -85,10 +93,15 @@ impl Stores {
     /// Joins a store's packs once they are many, and deletes what a crash left half written.
     pub async fn tidy(&self, env: &HostEnv) -> Result<()> {
         let packs = |store: PathBuf| children(&store.join("objects/pack"));
-        let is_draft = |file: &PathBuf| file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"tmp_"));
+        let is_draft = |file: &PathBuf| {
+            file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"tmp_"))
+        };
         let mut drafts = children(&self.dir().join("incoming"));
         drafts.extend(packs(self.base()).into_iter().filter(is_draft));
-        blocking(move || drafts.iter().filter(|it| is_stale(it)).try_for_each(|it| folders::delete(it))).await?;
+        blocking(move || {
+            drafts.iter().filter(|it| is_stale(it)).try_for_each(|it| folders::delete(it))
+        })
+        .await?;
 
         for store in [self.base(), self.work()] {
             if packs(store.clone()).len() > 2 * MAX_PACKS {

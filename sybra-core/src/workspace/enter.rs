@@ -41,6 +41,16 @@ impl Workspace {
         Ok(shared.chain(site.layout.working_mounts()).collect())
     }
 
+    /// Says, once, that the tree has lost what the setup script made.
+    pub async fn take_setup_debt(&self) -> Result<bool> {
+        if !self.site().await?.record.needs_setup {
+            return Ok(false);
+        }
+        let mut site = self.lock().await?;
+        let was_owed = std::mem::take(&mut site.record.needs_setup);
+        site.save().await.map(|()| was_owed)
+    }
+
     /// Takes away the worktree of a session that holds no work, and says whether it did. The next
     /// [`enter`](Self::enter) makes it again.
     pub async fn park_if_empty(&self) -> Result<bool> {
@@ -148,7 +158,8 @@ impl Site<'_> {
     /// Takes the tree out of the user's sight. The agent's git directory and the branch stay. It
     /// declines if a command has just started in a tree that is not to be kept.
     pub(super) async fn put_away(&mut self, keep: Keep) -> Result<bool> {
-        let (paths, tree, kept) = (self.workspace.store.paths(), self.layout.tree(), self.layout.kept());
+        let (paths, tree, kept) =
+            (self.workspace.store.paths(), self.layout.tree(), self.layout.kept());
         if self.record.checked_out {
             if exists(&tree) {
                 folders::trash(paths, &kept)?;
@@ -175,7 +186,9 @@ impl Site<'_> {
         }
         let (source, tree, kept) = (self.source().await?, self.layout.tree(), self.layout.kept());
         self.write_settings(&source)?;
-        [self.layout.paths.home(), self.layout.paths.tmp()].iter().try_for_each(|dir| create_private_dir(dir))?;
+        [self.layout.paths.home(), self.layout.paths.tmp()]
+            .iter()
+            .try_for_each(|dir| create_private_dir(dir))?;
         if self.record.kept && exists(&kept) {
             folders::trash(self.workspace.store.paths(), &tree)?;
             folders::rename(&kept, &tree)?;

@@ -62,10 +62,6 @@ impl Origin {
         &self.repo
     }
 
-    pub fn base(&self) -> &ObjectId {
-        &self.base
-    }
-
     /// A file of the pinned base, of at most 1 MiB.
     pub async fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let (base, path) = (self.base.clone(), PathBuf::from(path));

@@ -10,9 +10,24 @@ use crate::store::blocking;
 
 /// The names of build folders. Any other is known by its `CACHEDIR.TAG`.
 const BUILD_FOLDERS: &[&str] = &[
-    ".build", ".dart_tool", ".gradle", ".next", ".nuxt", ".parcel-cache", ".svelte-kit", ".tox",
-    ".turbo", ".venv", ".zig-cache", "__pycache__", "_build", "build", "dist", "node_modules",
-    "target", "venv",
+    ".build",
+    ".dart_tool",
+    ".gradle",
+    ".next",
+    ".nuxt",
+    ".parcel-cache",
+    ".svelte-kit",
+    ".tox",
+    ".turbo",
+    ".venv",
+    ".zig-cache",
+    "__pycache__",
+    "_build",
+    "build",
+    "dist",
+    "node_modules",
+    "target",
+    "venv",
 ];
 
 impl Workspace {
@@ -45,7 +60,8 @@ impl Site<'_> {
         let (session, tree) = (self.id().clone(), self.layout.tree());
         let copied = self.record.borrowed.copied.clone();
         blocking(move || {
-            let holds_copy = |folder: &str| copied.iter().any(|it| it.starts_with(&format!("/{folder}")));
+            let holds_copy =
+                |folder: &str| copied.iter().any(|it| it.starts_with(&format!("/{folder}")));
             let mut found: Vec<Reclaimed> = Vec::new();
             for folder in ignored.iter().filter(|it| it.ends_with('/') && !holds_copy(it)) {
                 let path = PathBuf::from(folder.trim_end_matches('/'));

@@ -99,8 +99,9 @@ impl Site<'_> {
         }
         let leftovers = self.survey().await.map_err(|error| {
             let message = format!("cannot tell what work session {id} holds: {error}");
-            Error::new(error.kind(), message)
-                .with_hint(format!("run `sybra rm --force {id}`, which keeps its files for `restore`"))
+            Error::new(error.kind(), message).with_hint(format!(
+                "run `sybra rm --force {id}`, which keeps its files for `restore`"
+            ))
         })?;
         let departure = self.departure(leftovers).await?;
         if !departure.unlanded.is_empty() {
@@ -142,7 +143,8 @@ impl Site<'_> {
             self.bring_back().await?;
         }
         let leftovers = self.refresh(Look::Everywhere).await?;
-        let numbered = self.record.checkpoints.last().map_or(&self.record.start, |it| &it.snapshot.commit);
+        let numbered =
+            self.record.checkpoints.last().map_or(&self.record.start, |it| &it.snapshot.commit);
         if *numbered != self.record.last.commit {
             self.number().await?;
         }

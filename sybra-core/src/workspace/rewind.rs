@@ -27,8 +27,11 @@ impl Workspace {
         let record = &site.record;
         let found = (number as usize).checked_sub(1).and_then(|at| record.checkpoints.get(at));
         let checkpoint = found.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("session {} has no checkpoint {number}", self.id))
-                .with_hint(format!("run `sybra checkpoints {}` to list them", self.id))
+            Error::new(
+                ErrorKind::NotFound,
+                format!("session {} has no checkpoint {number}", self.id),
+            )
+            .with_hint(format!("run `sybra checkpoints {}` to list them", self.id))
         })?;
         // What has been merged since stays the base, so a review shows that it would be undone.
         let is_current = checkpoint.floor == record.floor;

@@ -73,15 +73,16 @@ impl Site<'_> {
         let own = format!("--exclude={}", record.branch);
         let theirs = ["--not", &own, "--exclude=sybra/*", "--branches", "--remotes", "--tags"];
         let tree = self.tree_of(commit).await?;
-        let is_copied =
-            record.landed.iter().any(|it| it.tree == tree) || self.is_empty(pushed, &theirs).await?;
+        let is_copied = record.landed.iter().any(|it| it.tree == tree)
+            || self.is_empty(pushed, &theirs).await?;
         Ok(if is_copied { Fate::Copied } else { Fate::Nowhere })
     }
 
     /// Whether the changes of `commit` were squashed, rebased or picked onto one of `tips`.
     async fn was_applied(&self, commit: &ObjectId, tips: &[ObjectId]) -> Result<bool> {
         let (base, session) = (self.record.base.clone(), commit.clone());
-        let changes = Objects::with(self.stores.work(), move |it| it.changes(&base, &session)).await?;
+        let changes =
+            Objects::with(self.stores.work(), move |it| it.changes(&base, &session)).await?;
         if changes.is_empty() || tips.is_empty() {
             // Commits that change nothing have landed only as the record of what was merged.
             return Ok(changes.is_empty() && self.record.merged);
@@ -126,7 +127,8 @@ impl Site<'_> {
 
     async fn describe_commits(&self, head: &ObjectId) -> Result<String> {
         let range = Range::of([head]).without([&self.record.base]);
-        let list = self.git()?.call("rev-list").args(["--no-commit-header", "--format=.%s", "--stdin"]);
+        let list =
+            self.git()?.call("rev-list").args(["--no-commit-header", "--format=.%s", "--stdin"]);
         let subjects = list.input(range).text().await?;
         let newest = subjects.lines().next().unwrap_or_default().trim_start_matches('.');
         Ok(match subjects.lines().count() {
@@ -137,11 +139,14 @@ impl Site<'_> {
 
     async fn describe_uncommitted(&self) -> Result<String> {
         let last = self.record.last.clone();
-        let changes = Objects::with(self.stores.work(), move |it| it.changes(&last.head, &last.tree)).await?;
-        let named = changes.iter().take(MAX_NAMED).map(|it| it.path.to_string_lossy().replace('\n', "\\n"));
+        let changes =
+            Objects::with(self.stores.work(), move |it| it.changes(&last.head, &last.tree)).await?;
+        let named =
+            changes.iter().take(MAX_NAMED).map(|it| it.path.to_string_lossy().replace('\n', "\\n"));
         let mut named = named.collect::<Vec<_>>().join(", ");
         if changes.len() > MAX_NAMED {
-            named += &format!(" and {}", count(changes.len() - MAX_NAMED, "more file", "more files"));
+            named +=
+                &format!(" and {}", count(changes.len() - MAX_NAMED, "more file", "more files"));
         }
         Ok(format!("uncommitted changes to {named}"))
     }
