@@ -1,5 +1,7 @@
 //! Real package managers install, build and test in a sandbox, from a registry on loopback.
 
+use std::path::Path;
+
 use sybra::testing::Lab;
 
 use super::site::Site;
@@ -20,6 +22,30 @@ async fn with_registry(mut lab: Lab, publish: &str, work: &str) -> String {
     configure(&lab, &sybra, "hosts = ['registry.test']").await;
     let session = sybra.session(lab.repo(), "granted").create().await.unwrap();
     inside(&session, work).await
+}
+
+#[tokio::test]
+async fn cargo_fetches_builds_and_tests() {
+    let publish = r#"
+        mkdir -p answer-1.0.0/src an/sw
+        printf '[package]\nname = "answer"\nversion = "1.0.0"\n' >answer-1.0.0/Cargo.toml
+        echo 'pub const IT: u8 = 42;' >answer-1.0.0/src/lib.rs
+        tar czf answer.crate answer-1.0.0
+        sum=$(openssl dgst -sha256 -r answer.crate | cut -d' ' -f1)
+        echo '{"dl": "http://registry.test/{crate}.crate"}' >config.json
+        echo '{"name":"answer","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' >an/sw/answer"#;
+    let work = r#"
+        export CARGO_REGISTRIES_MOCK_INDEX=sparse+http://registry.test/
+        cargo init -q --lib --name sample
+        echo 'answer = { version = "1", registry = "mock" }' >>Cargo.toml
+        echo '#[test] fn it() { assert_eq!(answer::IT, 42) }' >src/lib.rs
+        cargo test --lib"#;
+    let mut lab = Lab::new().await;
+    // The scratch home has no toolchain of its own, so the one that built this test stands in.
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    lab.set_env("PATH", format!("{toolchain}:{}", lab.env().get("PATH").unwrap()));
+    let said = with_registry(lab, publish, work).await;
+    assert!(said.contains("1 passed"), "{said}");
 }
 
 #[tokio::test]
