@@ -85,11 +85,11 @@ echo "head $head"
 echo "commit $commit"
 
 peeled='%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)'
-agent for-each-ref --format="$peeled %(refname)" refs/heads refs/tags refs/stash >"$SHADOW/refs"
-if grep -q ' refs/stash$' "$SHADOW/refs"; then
-    agent rev-list -g --skip=1 refs/stash | sed 's|$| refs/stash|' >>"$SHADOW/refs"
+agent for-each-ref --format="$peeled %(refname)" refs/heads refs/tags refs/stash >"$SHADOW/side"
+if grep -q ' refs/stash$' "$SHADOW/side"; then
+    agent rev-list -g --skip=1 refs/stash | sed 's|$| refs/stash|' >>"$SHADOW/side"
 fi
-sed 's/^/ref /' "$SHADOW/refs"
+sed 's/^/ref /' "$SHADOW/side"
 
 for file in "$PRIVATE"/lfs/objects/*/*/* "$SHADOW"/lfs/objects/*/*/*; do
     [ ! -f "$file" ] || echo_line "lfs $file"
@@ -100,6 +100,6 @@ echo
 
 {
     echo "$commit"
-    sed 's/ .*//' "$SHADOW/refs"
+    sed 's/ .*//' "$SHADOW/side"
     echo "$known" | shadow cat-file --batch-check='^%(objectname)' | sed '/ missing$/d'
 } | shadow pack-objects --revs --stdout --quiet --delta-base-offset
