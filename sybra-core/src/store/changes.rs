@@ -13,10 +13,19 @@ use crate::model::SessionId;
 /// The longest that a waiter sleeps. An owner's death writes nothing, so it is noticed by looking.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
+/// The file beside the journals that is written when a slot comes free.
+const SLOT_BELL: &str = "slots";
+
+#[derive(Clone, PartialEq)]
+enum Change {
+    Session(SessionId),
+    SlotFreed,
+}
+
 /// Tells of writes to the journals: this process's own directly, and others' through the kernel.
 pub(super) struct Notifier {
     journals: PathBuf,
-    changed: broadcast::Sender<SessionId>,
+    changed: broadcast::Sender<Change>,
     watcher: OnceCell<Option<RecommendedWatcher>>,
 }
 
@@ -26,7 +35,11 @@ impl Notifier {
     }
 
     pub fn changed(&self, id: &SessionId) {
-        self.changed.send(id.clone()).ok();
+        self.changed.send(Change::Session(id.clone())).ok();
+    }
+
+    pub fn slot_freed(&self) {
+        std::fs::write(self.journals.join(SLOT_BELL), "\n").ok();
     }
 
     fn watch(&self) -> notify::Result<RecommendedWatcher> {
@@ -35,10 +48,8 @@ impl Notifier {
             notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
                 let writes = event.into_iter().filter(|e| !matches!(e.kind, EventKind::Access(_)));
                 for path in writes.flat_map(|event| event.paths) {
-                    if let Some(id) = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok())
-                    {
-                        changed.send(id).ok();
-                    }
+                    let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+                    changed.send(id.map_or(Change::SlotFreed, Change::Session)).ok();
                 }
             })?;
         watcher.watch(&self.journals, RecursiveMode::NonRecursive)?;
@@ -60,18 +71,30 @@ impl Store {
 }
 
 /// Hints that sessions have changed.
-pub(crate) struct Changes(broadcast::Receiver<SessionId>);
+pub(crate) struct Changes(broadcast::Receiver<Change>);
 
 impl Changes {
     /// Waits for a session to change. `None` means that any may have.
     pub async fn any(&mut self) -> Option<SessionId> {
-        tokio::time::timeout(LOOK_AGAIN, self.0.recv()).await.ok()?.ok()
+        match tokio::time::timeout(LOOK_AGAIN, self.0.recv()).await {
+            Ok(Ok(Change::Session(id))) => Some(id),
+            _ => None,
+        }
     }
 
     /// Returns when it is worth looking at session `id` again.
     pub async fn of(&mut self, id: &SessionId) {
-        let wanted = async { while self.0.recv().await.is_ok_and(|changed| changed != *id) {} };
-        tokio::time::timeout(LOOK_AGAIN, wanted).await.ok();
+        self.until(Change::Session(id.clone())).await;
+    }
+
+    /// Returns when it is worth asking for a slot again.
+    pub async fn of_slots(&mut self) {
+        self.until(Change::SlotFreed).await;
+    }
+
+    async fn until(&mut self, wanted: Change) {
+        let arrives = async { while self.0.recv().await.is_ok_and(|change| change != wanted) {} };
+        tokio::time::timeout(LOOK_AGAIN, arrives).await.ok();
         // The caller is about to look, which covers every hint that is already queued.
         self.0 = self.0.resubscribe();
     }

@@ -34,12 +34,17 @@ impl Store {
         self.db.call(job).await
     }
 
+    /// Leaves the queue, and wakes those that wait in it.
     pub async fn release_slot(&self, session: &SessionId) -> Result<()> {
-        let id = session.to_string();
-        self.db
-            .call(move |db| Ok(db.execute("DELETE FROM slots WHERE session = ?", [id])?))
-            .await?;
-        Ok(())
+        let (id, notifier) = (session.to_string(), self.notifier.clone());
+        let job = move |db: &mut rusqlite::Connection| {
+            let released = db.execute("DELETE FROM slots WHERE session = ?", [id])? > 0;
+            if released && db.prepare("SELECT 1 FROM slots")?.exists([])? {
+                notifier.slot_freed();
+            }
+            Ok(())
+        };
+        self.db.call(job).await
     }
 
     /// Moves the spend of the day that holds `now` from `before` to `after`.

@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 use super::db::{Fault, begin, from_json};
 use super::journal::{JournalWriter, Line};
 use super::{SessionRecord, Store};
-use crate::model::{Error, ErrorKind, EventKind, Result, SessionId, Timestamp};
+use crate::model::{Error, ErrorKind, EventKind, Result, SessionId, Status, Timestamp};
 
 /// Which sessions to list.
 #[derive(Clone, Copy, Debug)]
@@ -112,6 +112,10 @@ impl Store {
             let value = change(&mut record)?;
             record.updated_at = Timestamp::now();
             save(&db, &record)?;
+            if matches!(record.status, Status::Merged | Status::Removed) {
+                // An escalation outlives its owner, but not the work that it was about.
+                db.execute("DELETE FROM requests WHERE session = ?", [id.as_str()])?;
+            }
             db.commit()?;
             if record.status != before {
                 let event = EventKind::Status { status: record.status };

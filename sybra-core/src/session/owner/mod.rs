@@ -151,7 +151,7 @@ impl Owner {
     async fn wait(&mut self, server: &mut Server<Order, Reply>) -> Result<()> {
         let alarm = OptionFuture::from(self.next_alarm().map(tokio::time::sleep));
         let driver = OptionFuture::from(self.live.as_mut().map(Live::returned));
-        let slot = OptionFuture::from(self.changes.as_mut().map(Changes::any));
+        let slot = OptionFuture::from(self.changes.as_mut().map(Changes::of_slots));
         let mut shutdown = self.engine.shutdown.subscribe();
         let shutdown = async { shutdown.wait_for(Option::is_some).await.is_ok() };
         tokio::select! {
@@ -170,7 +170,7 @@ impl Owner {
                 self.life.exited(result);
             }
             Some(()) = alarm => {}
-            Some(_) = slot => {}
+            Some(()) = slot => {}
         }
         Ok(())
     }
