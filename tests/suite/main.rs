@@ -4,4 +4,5 @@
 
 mod gateway;
 mod house_rules;
+mod review;
 mod supervision;

@@ -56,7 +56,7 @@ impl Repo {
 
     /// The branch that a session lands on: `chosen`, or else the one that it started from.
     pub async fn target(&self, chosen: Option<&str>) -> Result<Branch> {
-        let hint = "name a local branch, as in `sybra merge ID --into BRANCH`";
+        let hint = "name the local branch to land on, as in `sybra merge ID --into BRANCH`";
         let name = chosen.or(self.workspace.target.as_deref()).ok_or_else(|| {
             Error::invalid("no branch was checked out when this session was created")
                 .with_hint(hint)
@@ -66,6 +66,11 @@ impl Repo {
                 format!("there is no branch `{name}` in {}", self.workspace.repo.display());
             Error::new(ErrorKind::NotFound, message).with_hint(hint)
         })?;
+        if branch.name == self.workspace.branch {
+            return Err(
+                Error::invalid(format!("`{name}` is the session's own branch")).with_hint(hint)
+            );
+        }
         Ok(branch)
     }
 

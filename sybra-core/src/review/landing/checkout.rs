@@ -158,6 +158,11 @@ impl Checkout {
         fs::read(self.git_dir.join("index.lock")).is_ok_and(|held| held == token(commit).as_bytes())
     }
 
+    /// Whether the landing of `commit` has locked the index, and has not itself unlocked it.
+    pub fn is_claimed_for(&self, commit: &ObjectId) -> bool {
+        self.own_file(commit.as_str()).exists()
+    }
+
     /// Removes all that the landing of `commit` has put in the git directory.
     pub fn unlock(&self, commit: &ObjectId) -> Result<()> {
         remove(&self.own_file(commit.as_str()))?;

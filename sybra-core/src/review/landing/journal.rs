@@ -68,7 +68,10 @@ impl Folder {
         match fs::read(&path) {
             Err(error) if error.kind() == NotFound => Ok(None),
             json => serde_json::from_slice(&json.on_path("read", &path)?)
-                .or_fail(ErrorKind::Storage, format_args!("read {}", path.display())),
+                .or_fail(ErrorKind::Storage, format_args!("read {}", path.display()))
+                .map_err(|error| {
+                    error.with_hint("check your checkout with `git status`, then delete it")
+                }),
         }
     }
 

@@ -114,9 +114,10 @@ impl Turn {
             let git = checkout.aim(self.folder.watch(self.repo.git.clone()));
             let settled = match journal.stage {
                 Stage::Checking => Ok(()),
-                _ if moved => undo::finish(checkout, &git, &journal.receipt).await,
+                _ if moved => Ok(undo::finish(checkout, &git, &journal.receipt).await?),
                 _ => undo::take_back(checkout, &git, new, self.changes(journal).await?).await,
             };
+            // Files that cannot be put back yet must not keep the user from running git.
             settled.and(checkout.unlock(new))?;
         }
         if !moved {

@@ -22,7 +22,10 @@ pub(super) async fn finish(checkout: &Checkout, git: &Git, receipt: &Receipt) ->
     if checkout.is_locked_for(new) {
         return checkout.adopt_draft();
     }
-    // The lock is gone, so the index may have changed since the draft was made.
+    if !checkout.is_claimed_for(new) {
+        return Ok(());
+    }
+    // The user has removed the lock, so the index may have changed since the draft was made.
     checkout.discard_draft()?;
     checkout.lock(new).await?;
     if git.call("rev-parse").arg("HEAD").text().await? != new.as_str() {
