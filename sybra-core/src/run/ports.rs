@@ -19,16 +19,20 @@ use crate::process::socket::{self, Call, Server};
 #[derive(Serialize, Deserialize)]
 struct Publish {
     port: u16,
-    /// Whether to go ahead although nothing listens on the port yet.
+    /// Whether to go ahead without checking that something listens on the port.
     in_advance: bool,
 }
 
 /// Publishes `port` of one of the open jails under `jails`, preferring one where it is in use.
 /// `None` means that no jail is open.
 pub(crate) async fn publish(jails: &Path, port: u16) -> Result<Option<SocketAddr>> {
-    for in_advance in [false, true] {
-        for entry in std::fs::read_dir(jails).into_iter().flatten().flatten() {
-            let reply = socket::call(&entry.path(), &Publish { port, in_advance }).await;
+    let entries = std::fs::read_dir(jails).into_iter().flatten().flatten();
+    let dirs: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    // Finding the port in use takes a connection, which a debugger or a bare server may not survive.
+    let rounds: &[bool] = if dirs.len() > 1 { &[false, true] } else { &[true] };
+    for &in_advance in rounds {
+        for dir in &dirs {
+            let reply = socket::call(dir, &Publish { port, in_advance }).await;
             if let Some(address) = reply.transpose()?.flatten() {
                 return Ok(Some(address));
             }

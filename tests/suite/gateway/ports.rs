@@ -8,9 +8,10 @@ use tokio::net::TcpStream;
 use super::site::Site;
 use super::{configure, inside};
 
-/// Tells whoever connects to port 3000 which session it runs in.
-const SERVER: &str = "require('net').createServer(client => client.end(process.env.SYBRA_SESSION))
-    .listen(3000, '127.0.0.1', () => console.log('listening'))";
+/// Tells the first to connect to port 3000 which session it runs in, and serves nobody else.
+const SERVER: &str = "const server = require('net').createServer(client => {
+    client.end(process.env.SYBRA_SESSION); server.close(); setTimeout(() => {}, 1e6)
+}).listen(3000, '127.0.0.1', () => console.log('listening'))";
 
 #[tokio::test]
 async fn a_host_port_is_reachable_once_it_is_granted() {
