@@ -133,6 +133,11 @@ fn isolate(builder: &mut tokio::process::Command, session: Session) {
     let between_fork_and_exec = move || {
         if session == Session::Own {
             rustix::process::setsid()?;
+            // These must act on the child even if this process ignores them, as a background job does.
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                // SAFETY: the default action involves no handler.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
         }
         #[cfg(target_os = "linux")]
         // SAFETY: the call takes no pointers, and only marks descriptors.

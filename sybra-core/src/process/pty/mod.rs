@@ -100,17 +100,10 @@ fn open(size: TerminalSize) -> io::Result<(AsyncFd<OwnedFd>, OwnedFd)> {
     Ok((unsafe { AsyncFd::register(master) }?, slave))
 }
 
-/// Makes standard input the child's controlling terminal, and lets that terminal's signals act on
-/// it even if this process ignores them.
+/// Makes standard input the child's controlling terminal.
 #[expect(unsafe_code, reason = "there is no safe way to run between fork and exec")]
 fn adopt_terminal(builder: &mut tokio::process::Command) {
-    let between_fork_and_exec = || {
-        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-            // SAFETY: the default action involves no handler.
-            unsafe { libc::signal(signal, libc::SIG_DFL) };
-        }
-        Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-    };
+    let between_fork_and_exec = || Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?);
     // SAFETY: the closure makes plain system calls only; it neither allocates nor locks.
     unsafe { builder.pre_exec(between_fork_and_exec) };
 }
