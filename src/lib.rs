@@ -31,5 +31,9 @@ pub mod sandboxes {
 /// The default provider is Claude Code, and the default sandbox is the platform's own.
 pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
     let builder = Builder::new(state_dir, env.clone());
-    builder.sandbox(sandboxes::Bubblewrap::new(&env))
+    #[cfg(target_os = "linux")]
+    let native = sandboxes::Bubblewrap::new(&env);
+    #[cfg(not(target_os = "linux"))]
+    let native = sandboxes::Seatbelt::new(&env);
+    builder.sandbox(native).sandbox(sandboxes::Unconfined::new(&env))
 }

@@ -89,7 +89,8 @@ pub use unconfined::Unconfined;
 /// The sandbox of this platform: bubblewrap on Linux and Seatbelt on macOS.
 pub fn native(env: &HostEnv) -> Arc<dyn Sandbox> {
     #[cfg(target_os = "linux")]
-    return Arc::new(Bubblewrap::new(env));
+    let sandbox = Bubblewrap::new(env);
     #[cfg(not(target_os = "linux"))]
-    return Arc::new(Seatbelt::new(env));
+    let sandbox = Seatbelt::new(env);
+    Arc::new(sandbox)
 }

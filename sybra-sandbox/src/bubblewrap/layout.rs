@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use sybra_core::Result;
 use sybra_core::backend::{Access, JailSpec, Mount};
+use sybra_core::{Error, ErrorKind, Result};
 
 use crate::failure::Attempt;
 use crate::host::{Node, View};
-use crate::mounts::{refuse_links, refuse_planted_sources};
 
 /// What is at each path inside. Paths sort parents first, which is the order to mount them in.
 pub(super) struct Layout {
@@ -86,7 +85,7 @@ impl Layout {
 
     /// The options of `bwrap` that build it.
     pub(super) fn arguments(&self) -> Vec<&OsStr> {
-        let (mut words, mut sealed) = (Vec::<&OsStr>::new(), vec![Path::new("/")]);
+        let mut words = Vec::<&OsStr>::new();
         for (at, place) in &self.places {
             let (option, source) = match place {
                 Place::Own(mount) if mount.access == Access::Write => ("--bind", Some(&mount.host)),
@@ -95,7 +94,7 @@ impl Layout {
                 Place::Shared(Node::Shown) => ("--ro-bind-try", Some(at)),
                 Place::Shared(Node::Link(target)) => ("--symlink", Some(target)),
                 Place::Shared(Node::Hidden) => {
-                    sealed.push(at);
+                    words.extend(["--perms", "0555"].map(OsStr::new));
                     ("--tmpfs", None)
                 }
                 Place::Blank(empty) => ("--ro-bind", Some(empty)),
@@ -104,7 +103,7 @@ impl Layout {
             words.push(option.as_ref());
             words.extend(source.into_iter().chain([at]).map(|path| path.as_os_str()));
         }
-        words.extend(sealed.into_iter().flat_map(|at| ["--remount-ro".as_ref(), at.as_os_str()]));
+        words.extend(["--remount-ro", "/"].map(OsStr::new));
         words
     }
 }
@@ -129,4 +128,25 @@ fn place(mount: &Mount, view: &mut View) -> (PathBuf, Mount) {
     let is_visible = mount.host == mount.inner && view.covers(&at);
     let real = is_visible.then(|| view.follow(&at)).flatten();
     (real.unwrap_or(at), mount.clone())
+}
+
+/// Refuses a mount whose source lies in a writable one and has become a link, which would show
+/// whatever the link names. It blocks.
+fn refuse_planted_sources(mounts: &[Mount]) -> Result<()> {
+    for writable in mounts.iter().filter(|mount| mount.access == Access::Write) {
+        for within in mounts.iter().filter_map(|mount| mount.host.strip_prefix(&writable.host).ok())
+        {
+            refuse_links(&writable.host, within)?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a symbolic link at any step from `folder` down to `within`. It blocks.
+fn refuse_links(folder: &Path, within: &Path) -> Result<()> {
+    let steps = within.ancestors().filter(|step| !step.as_os_str().is_empty());
+    steps.map(|step| folder.join(step)).find(|path| path.is_symlink()).map_or(Ok(()), |link| {
+        let message = format!("{} is a symbolic link, where the jail has a mount", link.display());
+        Err(Error::new(ErrorKind::Sandbox, message).with_hint("remove the link, then try again"))
+    })
 }

@@ -7,7 +7,7 @@ use sybra_core::HostEnv;
 use super::{View, entries};
 
 /// Paths that do not exist are passed over. `/etc` is listed entry by entry, because a jail that
-/// root starts could read every key in it.
+/// root starts could read every key in it. Each entry that exists adds a mount to every start.
 const SHOWN: &[&str] = &[
     "/usr",
     "/bin",
@@ -25,8 +25,6 @@ const SHOWN: &[&str] = &[
     // Programs and libraries.
     "/etc/alternatives",
     "/etc/ld.so.cache",
-    "/etc/ld.so.conf",
-    "/etc/ld.so.conf.d",
     "/etc/os-release",
     // Certificate authorities.
     "/etc/ca-certificates/extracted",
@@ -43,13 +41,11 @@ const SHOWN: &[&str] = &[
     "/etc/ssl/openssl.cnf",
     // Time, language and tables of names.
     "/etc/fonts",
-    "/etc/locale.alias",
     "/etc/localtime",
     "/etc/mime.types",
     "/etc/protocols",
     "/etc/services",
     "/etc/terminfo",
-    "/etc/timezone",
     "/etc/zoneinfo",
     // Languages that the system's packages configure here.
     "/etc/R",

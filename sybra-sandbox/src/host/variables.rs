@@ -8,21 +8,8 @@ use sybra_core::HostEnv;
 use super::installs::Installs;
 
 /// Carried as they are.
-const CHOICES: &[&str] = &[
-    "LANG",
-    "LC_ALL",
-    "LC_COLLATE",
-    "LC_CTYPE",
-    "LC_MESSAGES",
-    "LC_NUMERIC",
-    "LC_TIME",
-    "TZ",
-    "NODENV_VERSION",
-    "PYENV_VERSION",
-    "RBENV_VERSION",
-    "RUSTUP_TOOLCHAIN",
-    "PKG_CONFIG_PATH",
-];
+const CHOICES: &[&str] =
+    &["NODENV_VERSION", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "PKG_CONFIG_PATH"];
 
 /// The same for the beginnings of names: how a Nix shell sets up its compilers.
 const FAMILIES: &[&str] = &["NIX_BINTOOLS", "NIX_CC", "NIX_CFLAGS", "NIX_LD", "NIX_PKG_CONFIG"];

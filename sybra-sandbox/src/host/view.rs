@@ -55,6 +55,7 @@ impl View {
     }
 
     /// `path`, with the links of this view followed. It does not touch the disk.
+    #[cfg(target_os = "linux")]
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
         path.components().fold(PathBuf::new(), |parent, name| {
             let path = parent.join(name);

@@ -50,7 +50,7 @@ async fn a_setup_that_fails_late_is_an_error_and_not_an_exit_code() {
 #[tokio::test]
 async fn the_system_works_inside() {
     let rig = Rig::new();
-    let env = rig.env(&[]).with("USER", "ada").with("TZ", "Asia/Tokyo").with("LANG", "C.UTF-8");
+    let env = rig.env(&[]).with("USER", "ada");
     let jail = rig.open(&Bubblewrap::new(&env)).await;
     let text = async |script| rig.text(&*jail, script).await;
     let name = if rustix::process::getuid().is_root() { "root" } else { "ada" };
@@ -59,7 +59,7 @@ async fn the_system_works_inside() {
     text("getent hosts localhost && getent hosts $(uname -n) && awk 'BEGIN {}' && mktemp -p /tmp")
         .await;
     text("git init -q && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty").await;
-    assert_eq!(text("printf é | wc -m").await, "1");
+    assert_eq!(text("printf é | LANG=C.UTF-8 wc -m").await, "1");
     for shown in ["/etc/ssl/certs/ca-certificates.crt", "/etc/localtime"] {
         assert_eq!(
             rig.run(&*jail, &format!("test -s {shown}")).await.success(),
@@ -67,7 +67,7 @@ async fn the_system_works_inside() {
         );
     }
     if std::fs::exists("/usr/share/zoneinfo/Asia/Tokyo").unwrap() {
-        assert_eq!(text("date +%z").await, "+0900");
+        assert_eq!(text("TZ=Asia/Tokyo date +%z").await, "+0900");
     }
     text("for at in / /etc /etc/passwd /usr /usr/bin /usr/src; do ! test -w $at || exit; done")
         .await;
