@@ -1,2 +1,5 @@
-//! Sybra.
-fn main() {}
+//! The `sybra` command.
+
+fn main() -> std::process::ExitCode {
+    sybra_cli::main(std::env::args_os())
+}

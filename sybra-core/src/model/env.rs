@@ -69,7 +69,7 @@ impl HostEnv {
     }
 
     /// The name that decisions are recorded under when no other is given.
-    pub(crate) fn user(&self) -> &str {
+    pub fn user(&self) -> &str {
         self.get("USER").or_else(|| self.get("LOGNAME")).unwrap_or("user")
     }
 }

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::api::Session;
@@ -24,7 +24,7 @@ printf '%s\n' "$3" >"$(git rev-parse --git-path MERGE_MSG)"
 git update-index -q --unmerged --refresh || true"#;
 
 /// What a [sync](Session::sync) did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Synced {
     /// The session.
