@@ -21,6 +21,11 @@ use std::path::PathBuf;
 
 pub use sybra_core::*;
 
+/// The built-in agents.
+pub mod providers {
+    pub use sybra_providers::Claude;
+}
+
 /// The built-in sandboxes.
 pub mod sandboxes {
     pub use sybra_sandbox::*;
@@ -30,7 +35,7 @@ pub mod sandboxes {
 ///
 /// The default provider is Claude Code, and the default sandbox is the platform's own.
 pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
-    let builder = Builder::new(state_dir, env.clone());
+    let builder = Builder::new(state_dir, env.clone()).provider(providers::Claude::new());
     #[cfg(target_os = "linux")]
     let native = sandboxes::Bubblewrap::new(&env);
     #[cfg(not(target_os = "linux"))]

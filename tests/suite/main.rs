@@ -4,5 +4,6 @@
 
 mod gateway;
 mod house_rules;
+mod providers;
 mod review;
 mod supervision;

@@ -8,6 +8,9 @@ use super::script::{Part, Said, Turn};
 /// Starts the id of a call that is not the first item of its response.
 const LATER_CALL: &str = "call_also";
 
+/// The tool with which newer models ask without waiting for the answer.
+const ASK_ASYNC: &str = "request_user_input_async";
+
 pub(super) fn conversation(request: &Value) -> Vec<Said<'_>> {
     let mut said = Vec::from_iter(request["input"].as_str().map(Said::User));
     let mut replying = false;
@@ -17,6 +20,12 @@ pub(super) fn conversation(request: &Value) -> Vec<Said<'_>> {
         let is_later = item["call_id"].as_str().is_some_and(|id| id.starts_with(LATER_CALL));
         if item["role"] == "user" {
             said.extend(texts(&item["content"]));
+        } else if item["type"] == "agent_message" {
+            // This is how a subagent gets its task.
+            let parts = items(&item["content"]).iter();
+            said.extend(
+                parts.filter_map(|part| part["encrypted_content"].as_str()).map(Said::User),
+            );
         } else if is_reply && !replying && !is_later {
             said.push(Said::Reply);
         }
@@ -72,6 +81,9 @@ fn item(part: &Part, request: &Value) -> Value {
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
             ("apply_patch".into(), patch.into())
         }
+        Part::Question { text, options } if offers(request, ASK_ASYNC) => {
+            (ASK_ASYNC.into(), json!({ "questions": [{ "title": text, "options": options }] }))
+        }
         Part::Question { text, options } => {
             let options: Vec<_> =
                 options.iter().map(|label| json!({ "label": label, "description": "" })).collect();
@@ -82,6 +94,11 @@ fn item(part: &Part, request: &Value) -> Value {
         Part::HostTool { name, input } => (format!("mcp__sybra__{name}"), input.clone()),
         Part::Tool { name, input } => (name.clone(), input.clone()),
     };
+    if let Some((namespace, name)) = name.split_once('.') {
+        let mut call = call(name, &input);
+        call["namespace"] = namespace.into();
+        return call;
+    }
     // Newer models are offered one tool that runs JavaScript, and call the others from there.
     if offers(request, "exec") && !offers(request, &name) {
         return call("exec", &format!("text(await tools.{name}({input}));").into());

@@ -123,7 +123,7 @@ impl Turn {
         Self::of(Part::HostTool { name: name.into(), input })
     }
 
-    /// Calls a tool by the agent's own name for it.
+    /// Calls a tool by the agent's own name for it, which can be `namespace.name`.
     pub fn tool(name: impl Into<String>, input: Value) -> Self {
         Self::of(Part::Tool { name: name.into(), input })
     }

@@ -28,7 +28,7 @@ pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
     limited.unwrap_or_else(|_| panic!("{what} never happened"))
 }
 
-async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     soon(what, async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -37,7 +37,7 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-async fn settles_as(session: &Session, status: Status) -> SessionInfo {
+pub async fn settles_as(session: &Session, status: Status) -> SessionInfo {
     let info = soon("settling", session.settled()).await.unwrap();
     assert_eq!(info.status, status, "{:?}\n{:#?}", info.error, history(session).await);
     info
@@ -58,10 +58,10 @@ pub async fn history(session: &Session) -> Vec<EventKind> {
     session.history(1).map_ok(|event| event.kind).try_collect().await.unwrap()
 }
 
-async fn inside(session: &Session, script: &str) -> String {
+pub async fn inside(session: &Session, script: &str) -> String {
     session.exec(Command::shell(script)).output().await.unwrap().text()
 }
 
-async fn has_file(session: &Session, name: &str) -> bool {
+pub async fn has_file(session: &Session, name: &str) -> bool {
     inside(session, &format!("test -e {name} && echo yes")).await == "yes"
 }

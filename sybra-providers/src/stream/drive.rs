@@ -1,0 +1,171 @@
+//! Carries a dialogue out on a running agent.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::future::{AbortHandle, Abortable, BoxFuture, abortable, maybe_done};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use serde_json::Value;
+use sybra_core::backend::{Process, RunContext, Writer};
+use sybra_core::{Decision, Error, ErrorKind, Result};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Dialogue, Effect, Effects, Lines, one_line};
+
+/// A longer line is abridged.
+const LINE_LIMIT: usize = 8 << 20;
+
+const READ_SIZE: usize = 256 << 10;
+
+/// How long the streams of an agent that has exited are read, since a child can keep them open.
+const AFTER_EXIT: Duration = Duration::from_secs(1);
+
+/// Runs `dialogue` until the agent exits, which is an error unless the inputs had ended.
+pub(crate) async fn drive(
+    agent: &str,
+    cx: &dyn RunContext,
+    mut process: Process,
+    mut dialogue: impl Dialogue,
+) -> Result<()> {
+    let (outbox, outgoing) = mpsc::unbounded_channel();
+    let mut writing = pin!(write(process.stdin.take(), outgoing).fuse());
+    let mut stderr = pin!(maybe_done(process.stderr_tail()));
+    let mut stdout = process.stdout.take().unwrap_or_else(|| Box::new(tokio::io::empty()));
+    let mut exit = pin!(process.wait());
+    let mut driver = Driver {
+        cx,
+        outbox: Some(outbox),
+        asked: HashMap::new(),
+        answers: FuturesUnordered::new(),
+    };
+    let (mut lines, mut chunk) = (Lines::new(LINE_LIMIT), vec![0; READ_SIZE]);
+    let (mut out, mut has_stderr) = (Effects::new(), true);
+
+    dialogue.open(&mut out);
+    loop {
+        driver.apply(&mut out).await?;
+        tokio::select! {
+            biased;
+            () = &mut writing => {}
+            () = &mut stderr, if has_stderr => has_stderr = false,
+            input = cx.next_input(), if driver.outbox.is_some() => match input {
+                Some(input) => dialogue.input(input, &mut out),
+                None => driver.hang_up(),
+            },
+            Some(answer) = driver.answers.next() => {
+                if let Ok((key, decision)) = answer {
+                    driver.asked.remove(&key);
+                    dialogue.decided(&key, decision, &mut out);
+                }
+            }
+            _ = &mut exit => break,
+            read = stdout.read(&mut chunk) => match read {
+                Ok(read @ 1..) => lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out)),
+                _ => break,
+            },
+        }
+    }
+
+    let was_expected = driver.outbox.is_none();
+    driver.hang_up();
+    let deadline = Instant::now() + AFTER_EXIT;
+    while let Ok(Ok(read @ 1..)) = timeout_at(deadline, stdout.read(&mut chunk)).await {
+        lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out));
+        driver.apply(&mut out).await?;
+    }
+    lines.finish(|line| dialogue.line(line, &mut out));
+    driver.apply(&mut out).await?;
+    if was_expected {
+        process.wait().await;
+        return Ok(());
+    }
+    let deadline = Instant::now() + AFTER_EXIT;
+    let (_, code) =
+        tokio::join!(timeout_at(deadline, &mut stderr), timeout_at(deadline, process.wait()));
+    Err(death(agent, code.ok(), &stderr.take_output().unwrap_or_default()))
+}
+
+struct Driver<'a> {
+    cx: &'a dyn RunContext,
+    /// `None` once the agent's input is closed.
+    outbox: Option<mpsc::UnboundedSender<Value>>,
+    asked: HashMap<String, AbortHandle>,
+    answers: FuturesUnordered<Abortable<BoxFuture<'a, (String, Decision)>>>,
+}
+
+impl<'a> Driver<'a> {
+    async fn apply(&mut self, effects: &mut Effects) -> Result<()> {
+        let cx = self.cx;
+        for effect in effects.drain(..) {
+            match effect {
+                Effect::Send(message) => drop(self.outbox.as_ref().map(|to| to.send(message))),
+                Effect::Emit(event) => cx.emit(event).await,
+                Effect::Ask { key, call } => self.wait_for(key, cx.ask(call)),
+                Effect::Inquire { key, inquiry } => self.wait_for(key, cx.inquire(inquiry)),
+                Effect::Withdraw { key } => self.withdraw(&key),
+                Effect::Delivered(message) => cx.delivered(&message).await,
+                Effect::Working => cx.working().await,
+                Effect::Settle(outcome) => {
+                    self.withdraw_all();
+                    cx.settle(outcome).await;
+                }
+                Effect::Fail(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for(&mut self, key: String, decision: BoxFuture<'a, Decision>) {
+        if self.outbox.is_none() {
+            return;
+        }
+        self.withdraw(&key);
+        let label = key.clone();
+        let (answer, handle) = abortable(decision.map(|decision| (label, decision)).boxed());
+        self.asked.insert(key, handle);
+        self.answers.push(answer);
+    }
+
+    fn withdraw(&mut self, key: &str) {
+        self.asked.remove(key).inspect(AbortHandle::abort);
+    }
+
+    fn withdraw_all(&mut self) {
+        self.asked.clear();
+        self.answers.clear();
+    }
+
+    /// Closes the agent's input, which denies whatever it still asks.
+    fn hang_up(&mut self) {
+        self.outbox = None;
+        self.withdraw_all();
+    }
+}
+
+/// Writes beside the reading, so that neither side of a large exchange waits for the other.
+async fn write(stdin: Option<Writer>, mut messages: mpsc::UnboundedReceiver<Value>) {
+    let Some(mut stdin) = stdin else { return };
+    while let Some(message) = messages.recv().await {
+        let line = message.to_string() + "\n";
+        if stdin.write_all(line.as_bytes()).await.and(stdin.flush().await).is_err() {
+            return;
+        }
+    }
+}
+
+fn death(agent: &str, code: Option<i32>, stderr: &str) -> Error {
+    let how = match code {
+        Some(code @ 129..) => format!("was killed by signal {}", code - 128),
+        Some(code) => format!("exited with code {code}"),
+        None => "closed its output".into(),
+    };
+    let stderr = stderr.trim_end();
+    let tail = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(300))..];
+    let said = if tail.is_empty() { String::new() } else { format!(": {}", one_line(tail)) };
+    Error::new(ErrorKind::Agent, format!("{agent} {how} before it had finished{said}"))
+        .with_hint("resume the session to try again, or run `sybra doctor` to check the agent")
+}

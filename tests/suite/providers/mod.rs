@@ -1,0 +1,121 @@
+//! One behaviour suite for the real agents. Only the model is scripted.
+
+/// Makes a test of each case for each agent.
+macro_rules! for_each_agent {
+    ($($case:ident),+ $(,)?) => {
+        for_each_agent!(@in claude, Claude, $($case),+);
+    };
+    (@in $module:ident, $agent:ident, $($case:ident),+) => {
+        mod $module {
+            $(#[tokio::test]
+            async fn $case() {
+                super::$case(super::Agent::$agent).await;
+            })+
+        }
+    };
+}
+
+mod approvals;
+
+use serde_json::json;
+use sybra::testing::{Hold, Lab, ModelRequest, Script, Turn};
+use sybra::{Answer, Ask, EventKind, Session, SessionBuilder, Status, Sybra};
+
+use crate::supervision::{
+    has_file, history, inside, next_request, result, settles_as, soon, until,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Agent {
+    Claude,
+    Codex,
+}
+
+impl Agent {
+    fn name(self) -> &'static str {
+        self.pick("claude", "codex")
+    }
+
+    fn pick<T>(self, claude: T, codex: T) -> T {
+        if self == Self::Claude { claude } else { codex }
+    }
+
+    /// Hands `task` to a subagent, and waits for it where the agent would not.
+    fn delegate(self, task: &str) -> Turn {
+        let name = task.to_lowercase();
+        self.pick(
+            Turn::tool("Agent", json!({ "description": "help", "prompt": task })),
+            Turn::tool(
+                "collaboration.spawn_agent",
+                json!({ "task_name": name, "message": task, "fork_turns": "none" }),
+            ),
+        )
+    }
+}
+
+/// A lab with its state folder open, for one agent.
+struct Bench {
+    agent: Agent,
+    sybra: Sybra,
+    lab: Lab,
+}
+
+impl Bench {
+    async fn new(agent: Agent, turns: impl IntoIterator<Item = Turn>) -> Self {
+        Self::scripted(agent, Script::new(turns)).await
+    }
+
+    async fn scripted(agent: Agent, script: Script) -> Self {
+        Self::of(agent, Lab::with_script(script).await).await
+    }
+
+    async fn of(agent: Agent, lab: Lab) -> Self {
+        Self { agent, sybra: lab.open().await, lab }
+    }
+
+    /// A session in the repository that asks for nothing.
+    fn session(&self, prompt: &str) -> SessionBuilder {
+        self.sybra.session(self.lab.repo(), prompt).provider(self.agent.name()).ask(Ask::Never)
+    }
+
+    /// The same with no repository, which is quicker.
+    fn chat(&self, prompt: &str) -> SessionBuilder {
+        self.sybra.conversation(prompt).provider(self.agent.name()).ask(Ask::Never)
+    }
+
+    async fn answer(&self, session: &Session, answer: Answer) -> sybra::Request {
+        let request = next_request(session).await;
+        self.sybra.answer(&request.id, answer).await.unwrap();
+        request
+    }
+
+    fn last_request(&self) -> ModelRequest {
+        self.lab.model().requests().pop().expect("the model was asked something")
+    }
+
+    fn request_count(&self) -> usize {
+        self.lab.model().requests().len()
+    }
+}
+
+async fn notices(session: &Session) -> Vec<String> {
+    let notices = history(session).await.into_iter().filter_map(|event| match event {
+        EventKind::Notice { message } => Some(message),
+        _ => None,
+    });
+    notices.collect()
+}
+
+/// The output of every tool call, joined.
+async fn outputs(session: &Session) -> String {
+    let outputs = history(session).await.into_iter().filter_map(|event| match event {
+        EventKind::ToolResult { output, .. } => Some(output + "\n"),
+        _ => None,
+    });
+    outputs.collect()
+}
+
+/// Waits until the agent's process has ended, so that the next message resumes its conversation.
+async fn rested(session: &Session) {
+    until("the owner letting go", async || session.info().await.unwrap().owner_pid.is_none()).await;
+}
