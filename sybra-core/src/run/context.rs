@@ -182,7 +182,12 @@ impl RunContext for AgentContext {
     }
 
     async fn inquire(&self, inquiry: Inquiry) -> Decision {
-        self.gatekeeper.decide(Case::inquiry(inquiry)).await
+        let is_plan = matches!(inquiry, Inquiry::Plan(_));
+        let decision = self.gatekeeper.decide(Case::inquiry(inquiry)).await;
+        if is_plan && decision == Decision::Allow {
+            self.link.send(Report::Planned);
+        }
+        decision
     }
 
     async fn delivered(&self, message: &Message) {

@@ -28,6 +28,8 @@ pub(crate) enum Report {
     },
     /// The agent has named its conversation.
     Conversation(String),
+    /// The plan is approved, so no later process of the run starts by planning.
+    Planned,
     Delivered(String),
     Working,
     Settled {

@@ -44,6 +44,7 @@ impl Owner {
                 }
             }
             Report::Conversation(id) => self.run.provider_session_id = Some(id),
+            Report::Planned => self.run.options.plan = false,
             Report::Delivered(id) => self.engine.store.mark_delivered(id).await?,
             Report::Working => self.life.working(),
             Report::Settled { outcome, taken } => self.settle(outcome, taken).await?,
