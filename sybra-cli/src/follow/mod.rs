@@ -5,7 +5,8 @@ mod ask;
 
 use futures::StreamExt;
 use sybra::{
-    Caps, Event, EventKind, Events, Mode, Request, Session, SessionInfo, Status, Subject, Usage,
+    Caps, Error, ErrorKind, Event, EventKind, Events, Mode, Request, Session, SessionInfo, Status,
+    Subject, Usage,
 };
 
 use crate::app::App;
@@ -165,8 +166,13 @@ pub(crate) async fn unless_left<T>(
 pub(crate) fn exit_for(info: SessionInfo) -> Outcome {
     match info.status {
         status if status.needs_person() => Err(Failure::NEEDS_PERSON),
-        Status::Failed | Status::Interrupted | Status::Stopped => {
-            Ok(info.into_result().map(drop)?)
+        Status::Failed => Ok(info.into_result().map(drop)?),
+        status @ (Status::Interrupted | Status::Stopped) => {
+            let error = Error::new(
+                ErrorKind::WrongState,
+                format!("the run was {status} before it finished"),
+            );
+            Err(error.with_hint(format!("run `sybra continue {}` to resume it", info.id)).into())
         }
         _ => Ok(()),
     }

@@ -1,0 +1,12 @@
+//! The built binary on a scratch machine, with the real agents, git, sandbox and tmux.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod bad_input;
+mod landing;
+mod machine;
+mod owners;
+mod pipeline;
+mod reference;
+mod scripting;
+mod setup;
+mod terminal;
