@@ -4,7 +4,6 @@ use futures::TryStreamExt;
 use sybra::{Ask, EventKind, HostEnv, Merge, Usd};
 
 #[tokio::main]
-#[expect(clippy::print_stdout)]
 async fn main() -> sybra::Result<()> {
     let task = std::env::args().nth(1).unwrap_or("Fix the failing test".into());
     let state = std::env::home_dir().unwrap_or_default().join(".sybra");

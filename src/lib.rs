@@ -14,6 +14,8 @@
 //! # Ok(()) }
 //! ```
 
+#![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
+
 #[cfg(feature = "testing")]
 pub mod testing;
 

@@ -4,6 +4,8 @@
 //! Most programs depend on the `sybra` crate, which re-exports all of this and wires in the
 //! built-in agents and sandboxes. Depend on `sybra-core` alone to write a [`backend`].
 
+#![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
+
 #[cfg(windows)]
 compile_error!("Sybra does not run on native Windows: build and run it in WSL2 (`wsl --install`)");
 

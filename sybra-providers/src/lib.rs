@@ -17,6 +17,8 @@
 //! Both are tested as the real programs, against the scripted model of the feature `testing`.
 //! Neither has been run against a vendor's real API.
 
+#![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
+
 mod api;
 mod bundle;
 mod claude;

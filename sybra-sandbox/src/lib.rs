@@ -60,6 +60,8 @@
 //! [`JailSpec`]: sybra_core::backend::JailSpec
 //! [`Runner`]: sybra_core::backend::Runner
 
+#![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
+
 #[cfg(target_os = "linux")]
 mod bubblewrap;
 #[cfg(feature = "testing")]

@@ -25,12 +25,15 @@ pub trait Provider: Send + Sync + 'static {
     fn locate(&self, env: &HostEnv) -> Result<Install>;
 
     /// The way to the model, or `None` if the agent uses none through the gateway. The error says
-    /// which credential to set.
+    /// which credential to set. The default is `None`.
     async fn route(
         &self,
         env: &HostEnv,
         credentials: &dyn Credentials,
-    ) -> Result<Option<Arc<dyn ModelRoute>>>;
+    ) -> Result<Option<Arc<dyn ModelRoute>>> {
+        let _ = (env, credentials);
+        Ok(None)
+    }
 
     /// The variables that [`route`](Self::route) reads, the usual one for a key first. None of them
     /// enters a sandbox, even if a repository asks.
