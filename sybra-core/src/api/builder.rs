@@ -71,8 +71,8 @@ impl Builder {
         self
     }
 
-    /// Registers a function that agents can have run outside their sandbox. Every run is offered
-    /// it, unless the run [names its tools](super::SessionBuilder::host_tools).
+    /// Registers a function that agents can have run outside their sandbox. By default every run
+    /// is offered it, unless the run [names its tools](super::SessionBuilder::host_tools).
     pub fn host_tool(mut self, tool: impl HostTool) -> Self {
         self.plugins.tools.add(tool.name().to_owned(), Arc::new(tool));
         self

@@ -136,6 +136,11 @@ impl Sybra {
         self.engine.plugins.providers.names()
     }
 
+    /// The names of the host tools that a run is offered unless it names its own.
+    pub fn host_tools(&self) -> Vec<String> {
+        self.engine.plugins.default_tools()
+    }
+
     /// `text`, with every known secret masked, for a caller that stores text of its own.
     pub fn redact(&self, text: &str) -> String {
         self.engine.store.redactor().text(text)

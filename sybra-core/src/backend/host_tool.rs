@@ -24,6 +24,11 @@ pub trait HostTool: Send + Sync + 'static {
     /// Its risk class. A red tool runs unasked only where it is allowed by its exact name.
     fn risk(&self) -> Risk;
 
+    /// Whether a run that does not name its tools is offered this one.
+    fn is_offered_by_default(&self) -> bool {
+        true
+    }
+
     /// Runs it. The model reads the text or the error. The future is dropped if the caller leaves.
     async fn call(&self, call: HostToolCall) -> Result<String>;
 }
@@ -44,6 +49,10 @@ impl<T: HostTool + ?Sized> HostTool for Arc<T> {
 
     fn risk(&self) -> Risk {
         T::risk(self)
+    }
+
+    fn is_offered_by_default(&self) -> bool {
+        T::is_offered_by_default(self)
     }
 
     async fn call(&self, call: HostToolCall) -> Result<String> {

@@ -29,6 +29,11 @@ impl Plugins {
         }
     }
 
+    pub fn default_tools(&self) -> Vec<String> {
+        let offered = self.tools.iter().filter(|tool| tool.is_offered_by_default());
+        offered.map(|tool| tool.name().to_owned()).collect()
+    }
+
     /// The names of the files and folders that hold Sybra's or an agent's settings in a repository.
     pub fn settings_names(&self) -> Vec<String> {
         let agents = self.providers.iter().flat_map(|provider| provider.settings_names());

@@ -154,7 +154,7 @@ impl SessionBuilder {
             mode,
             ask: choices.ask.unwrap_or(settings.ask),
             allow: [options.allow, settings.allow.clone()].concat(),
-            tools: choices.tools.unwrap_or_else(|| plugins.tools.names()),
+            tools: choices.tools.unwrap_or_else(|| plugins.default_tools()),
             default_cost_cap: caps.max_cost.is_none(),
             ..options
         };

@@ -170,7 +170,7 @@ impl SessionBuilder {
         self
     }
 
-    /// Offers only these host tools. The default is all that are registered.
+    /// Offers only these host tools. The default is [`Sybra::host_tools`](crate::Sybra::host_tools).
     pub fn host_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.choices.tools = Some(names.into_iter().map(Into::into).collect());
         self
