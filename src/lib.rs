@@ -16,6 +16,8 @@
 
 #![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
 
+#[cfg(feature = "automation")]
+pub mod automation;
 #[cfg(feature = "testing")]
 pub mod testing;
 
