@@ -1,8 +1,9 @@
 //! What every command works with: the environment, the settings, the library and the output.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
+use sybra::automation::Automation;
 use sybra::{Builder, Error, HostEnv, KeyFile, Result, Session, Sybra};
 use tokio::sync::OnceCell;
 
@@ -16,12 +17,15 @@ pub(crate) struct App {
     pub out: Out,
     repo: Option<PathBuf>,
     config: OnceLock<Result<Config>>,
-    sybra: OnceCell<Sybra>,
+    automation: OnceCell<Automation>,
+    /// The sessions that it has acted on, whose tasks follow them.
+    touched: Mutex<Vec<Session>>,
 }
 
 impl App {
     pub fn new(env: HostEnv, repo: Option<PathBuf>, out: Out) -> Self {
-        Self { env, out, repo, config: OnceLock::new(), sybra: OnceCell::new() }
+        let (config, automation, touched) = Default::default();
+        Self { env, out, repo, config, automation, touched }
     }
 
     /// The folder that holds all state and `config.yaml`.
@@ -56,12 +60,29 @@ impl App {
 
     /// The library, for any call that starts no run. Runs are started by an [owner](crate::owner).
     pub async fn sybra(&self) -> Result<&Sybra> {
-        self.sybra.get_or_try_init(async || self.builder()?.open().await).await
+        Ok(self.automation().await?.sybra())
+    }
+
+    /// The same with its tasks, workflows and loops.
+    pub async fn automation(&self) -> Result<&Automation> {
+        self.automation.get_or_try_init(async || self.open(self.builder()?).await).await
+    }
+
+    /// Opens the library with this machine's settings for automation.
+    pub async fn open(&self, builder: Builder) -> Result<Automation> {
+        let mut settings = self.config()?.automation(&self.home()?, &self.env);
+        settings.repository = self.repo().ok();
+        Automation::open(builder, settings).await
     }
 
     /// The session whose id or branch starts with `name`.
     pub async fn session(&self, name: &str) -> Result<Session> {
-        self.sybra().await?.get(name).await
+        self.sybra().await?.get(name).await.inspect(|session| self.touch(session))
+    }
+
+    /// Has [`close`](Self::close) update the file of the session's task, if it is a task's.
+    pub fn touch(&self, session: &Session) {
+        self.touched.lock().expect("nothing panics with the lock").push(session.clone());
     }
 
     /// The library with this machine's settings and keys.
@@ -79,10 +100,16 @@ impl App {
         Ok(tools.into_iter().flatten().fold(self.builder()?, Builder::host_tool))
     }
 
-    /// Lets any step that the library has under way finish.
+    /// Lets any step that the library has under way finish, and has tasks follow their sessions.
     pub async fn close(&self) {
-        if let Some(sybra) = self.sybra.get() {
-            sybra.drained().await;
+        if let Some(automation) = self.automation.get() {
+            automation.sybra().drained().await;
+        }
+        let touched = std::mem::take(&mut *self.touched.lock().expect("nothing panics with it"));
+        for session in touched {
+            let follow = async { self.automation().await?.tasks().of_session(&session).await };
+            // A task that is left behind catches up when it is next read.
+            follow.await.ok();
         }
     }
 }

@@ -4,6 +4,7 @@
 //! programs should depend on.
 
 mod app;
+mod automation;
 mod commands;
 mod config;
 mod failure;

@@ -68,11 +68,17 @@ pub(crate) async fn text_or_stdin(argument: String) -> Result<String> {
 /// The JSON in a file.
 pub(crate) async fn json_file(path: &Path) -> Result<serde_json::Value> {
     let name = path.display().to_string();
-    let file = tokio::fs::File::open(path).await.map_err(io_error(format_args!("read {name}")));
-    let text = read_text(file.map_err(|error| error.with_hint("check the path"))?, &name).await?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
+    serde_json::from_str(&text_file(path).await?).map_err(|cause| {
         Error::invalid(format!("{name} is not JSON: {cause}")).with_hint("correct the file")
     })
+}
+
+/// The text in a file, without any byte order mark.
+pub(crate) async fn text_file(path: &Path) -> Result<String> {
+    let name = path.display().to_string();
+    let file = tokio::fs::File::open(path).await.map_err(io_error(format_args!("read {name}")));
+    let text = read_text(file.map_err(|error| error.with_hint("check the path"))?, &name).await?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 async fn read_text(source: impl AsyncReadExt + Unpin, name: &str) -> Result<String> {

@@ -9,7 +9,7 @@ mod land;
 mod login;
 mod manual;
 mod review;
-mod run;
+pub(crate) mod run;
 mod setup;
 mod steer;
 
@@ -19,6 +19,7 @@ use clap::{Args, Parser, Subcommand};
 use sybra::{Result, Session};
 
 use crate::app::App;
+use crate::automation;
 use crate::failure::Outcome;
 
 const AFTER_HELP: &str = "\
@@ -99,6 +100,12 @@ commands! {
     Restore(cleanup::Restore),
     Gc(cleanup::Gc),
     Audit(audit::Audit),
+    Task(Box<automation::Task>),
+    Project(automation::Project),
+    Workflow(automation::Workflow),
+    Loop(automation::Loop),
+    Serve(automation::Serve),
+    Console(automation::Console),
     Init(setup::Init),
     Trust(setup::Trust),
     Login(login::Login),

@@ -308,7 +308,7 @@ pub(crate) async fn conclude(
 }
 
 /// Shows the run from event number `seq` on, and returns the session once it has settled.
-pub(super) async fn watch(app: &App, session: &Session, seq: u64) -> Outcome<SessionInfo> {
+pub(crate) async fn watch(app: &App, session: &Session, seq: u64) -> Outcome<SessionInfo> {
     let watching = async {
         if app.out.is_json() {
             return Ok(session.settled().await?);

@@ -1,6 +1,7 @@
 //! The keys of `config.yaml`. Each is optional, and one that is not listed is a mistake.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,6 +9,7 @@ use sybra::backend::Command;
 use sybra::{Ask, Host, McpServer, Mode, Price, Risk, Usd};
 use tracing::level_filters::LevelFilter;
 
+use super::automation::{Github, Monitor, SelfMonitor};
 use super::inert;
 use super::scalars::{Cores, Size, unless_blank};
 
@@ -24,24 +26,29 @@ pub(crate) struct Config {
     pub(super) mcp_servers: BTreeMap<String, Server>,
     pub notification: Notification,
     pub logging: Logging,
+    pub(super) monitor: Monitor,
+    pub(super) self_monitor: SelfMonitor,
+    pub(super) github: Github,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) tasks_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) skills_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) projects_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) clones_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) loop_agents_dir: Option<PathBuf>,
 
     audit: inert::Audit,
     orchestrator: inert::Orchestrator,
     triage: inert::Triage,
-    monitor: inert::Monitor,
-    self_monitor: inert::SelfMonitor,
-    github: inert::Switch,
     metrics: inert::Switch,
     renovate: inert::Renovate,
     todoist: inert::Todoist,
     project_types: IgnoredAny,
-    tasks_dir: IgnoredAny,
-    skills_dir: IgnoredAny,
     repo_dir: IgnoredAny,
-    projects_dir: IgnoredAny,
-    clones_dir: IgnoredAny,
     worktrees_dir: IgnoredAny,
-    loop_agents_dir: IgnoredAny,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,5 +1,6 @@
 //! `config.yaml`: the settings of this machine.
 
+mod automation;
 mod file;
 mod inert;
 mod scalars;

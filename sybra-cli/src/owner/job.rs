@@ -30,6 +30,8 @@ pub(crate) enum Job {
     Refine { session: SessionId, rounds: u32, reviewers: Vec<String> },
     /// Deletes what was removed. Returns `()` at once.
     EmptyTrash,
+    /// Works on a task, a loop or the orchestrator.
+    Automation(Box<crate::automation::Order>),
 }
 
 /// A session or a run to start. What is unset is left to the library.
@@ -116,6 +118,7 @@ impl Job {
                 owner.announce(&session, session.last_seq().await? + 1)?;
                 json!(session.refine(rounds).await?.verdicts())
             }
+            Self::Automation(order) => order.perform(owner).await?,
             Self::EmptyTrash => {
                 let sybra = plain().await?;
                 owner.then(async move { sybra.empty_trash().await });

@@ -18,7 +18,8 @@ use sybra::{Error, ErrorKind, Piped, Progress, Result};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 pub(crate) use self::job::{Job, Place, Start, Started, SyncReport};
-pub(crate) use self::process::main;
+pub(crate) use self::notify::while_notifying;
+pub(crate) use self::process::{Owner, main};
 use crate::app::App;
 use crate::failure::io_error;
 

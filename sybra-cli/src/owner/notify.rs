@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use sybra::backend::{Command, Launch, Runner, Stdio};
-use sybra::{Error, EventKind, HostEnv, Piped, Request, Result, Session};
+use sybra::{Error, EventKind, HostEnv, Piped, Request, Result, Session, Sybra};
 use tokio_util::sync::CancellationToken;
 
+use crate::app::App;
 use crate::config::Notification;
 use crate::output::escape;
 use crate::views::request::headline;
@@ -76,6 +77,26 @@ impl Notifier {
         let json = serde_json::to_string(request).unwrap_or_default() + "\n";
         tokio::join!(run(desktop, ""), run(self.forward.clone(), &json));
         Ok(())
+    }
+}
+
+/// Does `work`, and meanwhile announces the requests of every session that this process owns.
+pub(crate) async fn while_notifying<T>(
+    app: &App,
+    sybra: &Sybra,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let Some(notifier) = Notifier::new(&app.config()?.notification, &app.env) else {
+        return work.await;
+    };
+    let announce = async |event: Result<sybra::Event>| {
+        let EventKind::Request { request } = event?.kind else { return Ok(()) };
+        notifier.announce(&sybra.get(&request.session).await?, &request).await
+    };
+    let announcing = sybra.events().await?.for_each(async |event| drop(announce(event).await));
+    tokio::select! {
+        result = work => result,
+        result = async { announcing.await; std::future::pending().await } => result,
     }
 }
 

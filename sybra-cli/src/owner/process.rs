@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 
 use serde_json::Value;
+use sybra::automation::Automation;
 use sybra::{Builder, HostEnv, Progress, Result, Session, Sybra};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -23,7 +24,7 @@ pub(crate) struct Owner {
     pub app: App,
     reports: mpsc::Sender<Report>,
     /// Each library that was opened. Any of them may own a session.
-    opened: std::sync::Mutex<Vec<Sybra>>,
+    opened: std::sync::Mutex<Vec<Automation>>,
     /// What must finish before the process ends.
     chores: TaskTracker,
     /// Cancelled once no session is owned any more.
@@ -67,9 +68,13 @@ fn take_pipes() -> io::Result<(Job, File)> {
 impl Owner {
     /// Opens the library. The process stays for as long as it owns a session.
     pub async fn open(&self, builder: Builder) -> Result<Sybra> {
-        let sybra = builder.open().await?;
-        self.opened.lock().expect("nothing panics with the lock").push(sybra.clone());
-        Ok(sybra)
+        Ok(self.keep(self.app.open(builder).await?).sybra().clone())
+    }
+
+    /// Has the process stay for as long as `automation` owns a session.
+    pub fn keep(&self, automation: Automation) -> Automation {
+        self.opened.lock().expect("nothing panics with the lock").push(automation.clone());
+        automation
     }
 
     /// A function that passes progress on to the command.
@@ -85,6 +90,7 @@ impl Owner {
 
     /// Notifies the user of the session's requests, from event number `seq` on.
     pub fn announce(&self, session: &Session, seq: u64) -> Result<()> {
+        self.app.touch(session);
         if let Some(notifier) = Notifier::new(&self.app.config()?.notification, &self.app.env) {
             self.then(notifier.watch(session.clone(), seq, self.drained.clone()));
         }
@@ -100,6 +106,7 @@ impl Owner {
             for sybra in self.opened() {
                 sybra.drained().await;
             }
+            self.app.close().await;
             self.drained.cancel();
             self.chores.close();
             self.chores.wait().await;
@@ -112,10 +119,12 @@ impl Owner {
         for sybra in self.opened() {
             sybra.shutdown(sybra.settings().stop_grace).await;
         }
+        self.app.close().await;
         Ok(())
     }
 
     fn opened(&self) -> Vec<Sybra> {
-        self.opened.lock().expect("nothing panics with the lock").clone()
+        let opened = self.opened.lock().expect("nothing panics with the lock");
+        opened.iter().map(|automation| automation.sybra().clone()).collect()
     }
 }

@@ -1,0 +1,110 @@
+//! The keys of `config.yaml` that concern tasks, loops and `serve`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use sybra::HostEnv;
+use sybra::automation::{AutomationSettings, TaskStatus};
+
+use super::{Config, nonzero, seconds, set};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Monitor {
+    enabled: Option<bool>,
+    interval_seconds: Option<u64>,
+    stuck_human_hours: Option<f64>,
+    bottleneck_hours: BTreeMap<Stage, f64>,
+
+    model: IgnoredAny,
+    dispatch_limit: IgnoredAny,
+    lost_agent_minutes: IgnoredAny,
+    failure_rate_threshold: IgnoredAny,
+    issue_cooldown_minutes: IgnoredAny,
+    issue_label: IgnoredAny,
+    issue_repo: IgnoredAny,
+}
+
+/// A status, or with `default` all of them.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct Stage(Option<TaskStatus>);
+
+impl TryFrom<String> for Stage {
+    type Error = sybra::Error;
+
+    fn try_from(name: String) -> sybra::Result<Self> {
+        Some(name).filter(|name| name != "default").map(|name| name.parse()).transpose().map(Self)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SelfMonitor {
+    enabled: Option<bool>,
+
+    dry_run: IgnoredAny,
+    interval_hours: IgnoredAny,
+    judge_model: IgnoredAny,
+    synthesizer_model: IgnoredAny,
+    judge_parallelism: IgnoredAny,
+    max_cost_per_tick_usd: IgnoredAny,
+    max_issues_per_run: IgnoredAny,
+    max_auto_actions_per_day: IgnoredAny,
+    auto_act_categories: IgnoredAny,
+    issue_cooldown_hours: IgnoredAny,
+    issue_label: IgnoredAny,
+    suppression_days: IgnoredAny,
+    suppression_threshold: IgnoredAny,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Github {
+    enabled: Option<bool>,
+}
+
+impl Config {
+    /// A folder that is not given from `/` or `~` is in `home`.
+    pub fn automation(&self, home: &Path, env: &HostEnv) -> AutomationSettings {
+        let dir = |given: Option<&PathBuf>| {
+            let in_users = |dir: &PathBuf| Some(env.home()?.join(dir.strip_prefix("~").ok()?));
+            given.map(|dir| in_users(dir).unwrap_or_else(|| home.join(dir)))
+        };
+        let (mut settings, monitor) = (AutomationSettings::default(), &self.monitor);
+        let named = env.get_os("SYBRA_TASKS_DIR").map(PathBuf::from);
+        settings.tasks_dir = dir(named.as_ref().or(self.tasks_dir.as_ref()));
+        settings.projects_dir = dir(self.projects_dir.as_ref());
+        settings.clones_dir = dir(self.clones_dir.as_ref());
+        settings.loops_dir = dir(self.loop_agents_dir.as_ref());
+        settings.skills_dir = dir(self.skills_dir.as_ref());
+        settings.time_zone = local_zone(env);
+        set(&mut settings.max_concurrent, self.agent.max_concurrent.map(nonzero));
+        set(&mut settings.monitor, monitor.enabled);
+        set(&mut settings.monitor_interval, monitor.interval_seconds.and_then(seconds));
+        set(&mut settings.self_monitor, self.self_monitor.enabled);
+        set(&mut settings.watch_pull_requests, self.github.enabled);
+
+        let all = Vec::from_iter(settings.stalled_after.keys().copied());
+        let stuck = monitor.stuck_human_hours.map(|hours| (Some(TaskStatus::HumanRequired), hours));
+        let mut limits = Vec::from_iter(stuck);
+        limits.extend(monitor.bottleneck_hours.iter().map(|(stage, hours)| (stage.0, *hours)));
+        limits.sort_by_key(|(status, _)| *status);
+        for (status, hours) in limits {
+            let limit = Duration::try_from_secs_f64(hours * 3600.0).ok().and_then(nonzero);
+            let statuses = status.map_or(all.clone(), |status| vec![status]).into_iter();
+            settings.stalled_after.extend(statuses.map(|it| (it, limit.unwrap_or(Duration::MAX))));
+        }
+        settings
+    }
+}
+
+/// The name of this machine's time zone, found without the cost of loading it.
+fn local_zone(env: &HostEnv) -> Option<String> {
+    let linked = || std::fs::read_link("/etc/localtime").ok()?.into_os_string().into_string().ok();
+    let name = env.get("TZ").map(str::to_owned).or_else(linked)?;
+    name.trim_start_matches(':').rsplit("zoneinfo/").next().map(str::to_owned)
+}
