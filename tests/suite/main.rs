@@ -7,3 +7,4 @@ mod house_rules;
 mod providers;
 mod review;
 mod supervision;
+mod workspace;

@@ -161,3 +161,46 @@ impl Objects {
         read().or_fail(ErrorKind::Git, format_args!("read the file {id}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_followed_only_within_the_commit() {
+        let dir = tempfile::tempdir().unwrap();
+        for folder in ["objects", "refs"] {
+            std::fs::create_dir(dir.path().join(folder)).unwrap();
+        }
+        std::fs::write(dir.path().join("HEAD"), "ref: refs/heads/main\n").unwrap();
+        let objects = Objects::open(dir.path()).unwrap();
+        let repo = &objects.repo;
+        let mut tree = repo.edit_tree(repo.empty_tree().id).unwrap();
+        for (path, kind, content) in [
+            ("shared/a.md", EntryKind::Blob, "text"),
+            ("shared/large.md", EntryKind::Blob, &"x".repeat(MAX_FILE as usize + 1)),
+            ("file.md", EntryKind::Link, "./shared/a.md"),
+            ("agent/skills", EntryKind::Link, "../shared"),
+            ("above.md", EntryKind::Link, "../shared/a.md"),
+            ("absolute.md", EntryKind::Link, "/shared/a.md"),
+            ("loop.md", EntryKind::Link, "loop.md"),
+        ] {
+            tree.upsert(path, kind, repo.write_blob(content).unwrap()).unwrap();
+        }
+        let tree = tree.write().unwrap();
+        let who =
+            gix::actor::SignatureRef { name: "a".into(), email: "a@b".into(), time: "0 +0000" };
+        let parents = [repo.empty_tree().id; 0];
+        let commit = from_gix(repo.new_commit_as(who, who, "x", tree, parents).unwrap().id);
+
+        let files = objects.files(&commit, |path| path.extension() == Some("md".as_ref())).unwrap();
+        let found: Vec<_> =
+            files.iter().map(|it| (it.path.to_str().unwrap(), &*it.bytes)).collect();
+        let text = &b"text"[..];
+        assert_eq!(found, [("agent/skills/a.md", text), ("file.md", text), ("shared/a.md", text)]);
+        let read = |path: &str| objects.read_file(&commit, path.as_ref()).map_err(|it| it.kind());
+        assert_eq!(read("agent/skills/a.md"), Ok(Some(text.to_vec())));
+        assert_eq!((read("shared"), read("loop.md")), (Ok(None), Ok(None)));
+        assert_eq!(read("shared/large.md"), Err(ErrorKind::TooLarge));
+    }
+}

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Site;
 use super::history::Depth;
-use super::settings::ALWAYS_CHECKED_OUT;
+use super::settings::CONFIG_FOLDERS;
 use super::source::Source;
 use crate::git::{Git, Objects};
 use crate::model::{Context, ObjectId, Result};
@@ -120,8 +120,7 @@ impl Site<'_> {
 
 /// Adds what a sparse checkout must not lack.
 async fn widen(git: &Git) -> Result<()> {
-    let files =
-        git.call("ls-files").args(["-z", "--"]).args(ALWAYS_CHECKED_OUT).run().await?.stdout;
+    let files = git.call("ls-files").args(["-z", "--"]).args(CONFIG_FOLDERS).run().await?.stdout;
     let include = git.call("update-index").args(["--no-skip-worktree", "-z", "--stdin"]);
     include.input(&*files).run().await?;
     git.call("checkout-index")

@@ -58,7 +58,12 @@ impl Site<'_> {
         let add = git.clone().config("worktree.useRelativePaths", "false").call("worktree");
         let add = add.args(["add", "--quiet", "--no-checkout", "--lock", "--reason"]);
         let add = add.arg(format!("remove it with `sybra rm {}`", self.id()));
-        add.arg(&stand_in).arg(&self.record.branch).run().await?;
+        add.arg(&stand_in).arg(&self.record.branch).run().await.map_err(|error| {
+            error.with_hint(format!(
+                "if {} is checked out elsewhere, switch away from it there",
+                self.record.branch
+            ))
+        })?;
         folders::replace(&entry.dir.join("gitdir"), line(&self.layout.pointer()))?;
         folders::delete(&stand_in)
     }

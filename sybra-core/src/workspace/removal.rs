@@ -83,7 +83,11 @@ impl Workspace {
         let mut site = self.lock().await?;
         site.mend().await?;
         site.bring_back().await?;
-        site.refresh(Look::Files).await.map(drop)
+        // A tree that was kept because it defied a snapshot is back all the same.
+        if let Err(error) = site.refresh(Look::Files).await {
+            tracing::warn!(session = %self.id, %error, "cannot take a snapshot");
+        }
+        Ok(())
     }
 }
 
@@ -157,7 +161,9 @@ impl Site<'_> {
         if let Some(commit) = self.detached_work().await? {
             unlanded.push(format!("your commit {} on a detached HEAD", commit.short()));
         }
-        Ok(Departure { unlanded, ignored: leftovers.ignored })
+        let mut ignored = leftovers.ignored;
+        ignored.dedup_by(|path, above| above.ends_with('/') && path.starts_with(&*above));
+        Ok(Departure { unlanded, ignored })
     }
 
     /// A commit that the user made in the worktree, and that only its `HEAD` holds.

@@ -13,8 +13,9 @@ use crate::git::GitSettings;
 use crate::model::{ObjectId, Result};
 use crate::store::{Borrowed, create_private_dir};
 
-/// The folders that a sparse checkout always has, since the setup script is run from the tree.
-pub(super) const ALWAYS_CHECKED_OUT: [&str; 2] = [".sybra", ".tyba"];
+/// The folders that can hold a repository's configuration, the preferred one first. A sparse
+/// checkout always has them, since the setup script is run from the tree.
+pub(super) const CONFIG_FOLDERS: [&str; 2] = [".sybra", ".tyba"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum HashFormat {
@@ -109,7 +110,7 @@ impl Site<'_> {
             dir = dir.reference(&format!("refs/heads/{target}"), tip);
         }
         let Some(mut patterns) = source.sparse_patterns() else { return dir };
-        patterns.extend(ALWAYS_CHECKED_OUT.map(|name| format!("\n/{name}/\n")).concat().bytes());
+        patterns.extend(CONFIG_FOLDERS.map(|name| format!("\n/{name}/\n")).concat().bytes());
         dir.file("info/sparse-checkout", patterns).setting("core.sparsecheckout", "true").setting(
             "core.sparsecheckoutcone",
             &source.settings.is_on("core.sparsecheckoutcone").to_string(),

@@ -17,6 +17,9 @@ fi
     agent read-tree --reset -u "$NEW_TREE"
 )
 if [ -n "$NEW_HEAD" ]; then
+    # A rebase detaches HEAD, and notes the branch that it was on.
+    branch=$(cat "$PRIVATE"/rebase-*/head-name 2>/dev/null) || true
+    case $branch in refs/heads/*) agent symbolic-ref HEAD "$branch" ;; esac
     rm -rf "$PRIVATE/rebase-merge" "$PRIVATE/rebase-apply" "$PRIVATE/sequencer"
     agent reset -q "$NEW_HEAD" --
 else

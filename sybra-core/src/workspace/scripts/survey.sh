@@ -31,6 +31,6 @@ survey() {
     while IFS= read -r path; do
         survey_submodule "$path" "$path" </dev/null
     done <"$SHADOW/nested"
-    shadow ls-files --others --ignored --directory --no-empty-directory --exclude-standard \
-        2>/dev/null | sed -n '1,10000s/^/ignored /p'
+    shadow ls-files --others --ignored --directory --exclude-standard 2>/dev/null |
+        sed -n '1,10000s/^/ignored /p'
 }
