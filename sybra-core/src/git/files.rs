@@ -190,7 +190,7 @@ mod tests {
         let tree = tree.write().unwrap();
         let who =
             gix::actor::SignatureRef { name: "a".into(), email: "a@b".into(), time: "0 +0000" };
-        let parents = [repo.empty_tree().id; 0];
+        let parents: [gix::ObjectId; 0] = [];
         let commit = from_gix(repo.new_commit_as(who, who, "x", tree, parents).unwrap().id);
 
         let files = objects.files(&commit, |path| path.extension() == Some("md".as_ref())).unwrap();
