@@ -1,18 +1,44 @@
 //! Runs coding agents in sandboxed git worktrees, from the prompt to the merge.
 //!
-//! A [`Session`] is a branch, a worktree and the agent that works there. The agent has no network
-//! and holds no key; its tool calls wait for approval, its spending is capped, and only the revision
-//! that was reviewed can land.
+//! The agent has no network and holds no key. Its tool calls wait for approval, its spending is
+//! capped, and only the revision that was reviewed can land.
 //!
 //! ```no_run
-//! use sybra::{HostEnv, Usd};
+//! use sybra::{Ask, HostEnv, Merge, Usd};
 //!
 //! # async fn example() -> sybra::Result<()> {
 //! let sybra = sybra::builder("/var/lib/my-tool", HostEnv::capture()).open().await?;
-//! let session = sybra.session(".", "Fix the flaky login test").max_cost(Usd::cents(200)).start().await?;
+//! let task = sybra.session(".", "Fix the flaky login test");
+//! let session = task.ask(Ask::Never).max_cost(Usd::cents(200)).start().await?;
 //! session.settled().await?.into_result()?;
+//! let approved = session.review().await?.judge().await?;
+//! session.merge(&approved, Merge::squash()).await?;
+//! session.remove().await?;
 //! # Ok(()) }
 //! ```
+//!
+//! # The main types
+//!
+//! - [`Sybra`] is one state folder. Any number of processes can open it, and there is no daemon: the
+//!   process that starts a run owns it, and the others can follow, answer or stop it.
+//! - A [`Session`] is a branch, a worktree and the runs of agents in it. [`SessionBuilder`] chooses
+//!   the agent, [what it must ask](Ask) and [what it may spend](Caps).
+//! - [`Session::events`] is one typed stream of [`Event`]s, the same for every agent.
+//! - A call that needs a person is a [`Request`] in [`Sybra::inbox`], until it gets an [`Answer`].
+//!   An [`Approver`](backend::Approver) can decide in code instead.
+//! - A [`Review`] shows one revision. Approving it gives an [`Approved`], which is the only input to
+//!   [`Session::merge`] and [`Session::push`].
+//! - An [`Error`] has a [kind](ErrorKind) to branch on, a line of cause and a hint.
+//!
+//! Agents, sandboxes, runners and reviewers are traits, in [`backend`].
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `automation` | tasks, workflows, loops and an orchestrator |
+//! | `kubernetes` | the Kubernetes sandbox |
+//! | `testing` | a scratch machine and a scripted model, for tests that need no account |
 
 #![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
 
@@ -45,4 +71,14 @@ pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
     #[cfg(not(target_os = "linux"))]
     let native = sandboxes::Seatbelt::new(&env);
     builder.sandbox(native).sandbox(sandboxes::Unconfined::new(&env))
+}
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../docs/embedding.md")]
+    struct Embedding;
 }
