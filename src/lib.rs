@@ -53,7 +53,7 @@ pub use sybra_core::*;
 
 /// The built-in agents.
 pub mod providers {
-    pub use sybra_providers::Claude;
+    pub use sybra_providers::{Claude, Codex};
 }
 
 /// The built-in sandboxes.
@@ -65,7 +65,8 @@ pub mod sandboxes {
 ///
 /// The default provider is Claude Code, and the default sandbox is the platform's own.
 pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
-    let builder = Builder::new(state_dir, env.clone()).provider(providers::Claude::new());
+    let builder = Builder::new(state_dir, env.clone());
+    let builder = builder.provider(providers::Claude::new()).provider(providers::Codex::new());
     #[cfg(target_os = "linux")]
     let native = sandboxes::Bubblewrap::new(&env);
     #[cfg(not(target_os = "linux"))]

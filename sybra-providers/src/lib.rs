@@ -22,12 +22,36 @@
 mod api;
 mod bundle;
 mod claude;
+mod codex;
 mod install;
 mod stream;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+use sybra_core::backend::ProviderCapabilities;
+
 pub use claude::Claude;
+pub use codex::Codex;
 
 /// The name of the MCP server under which an agent sees the host tools.
 const TOOL_SERVER: &str = "sybra";
+
+/// Everything but a native interface.
+fn headless_capabilities() -> ProviderCapabilities {
+    let mut can = ProviderCapabilities::default();
+    (can.asks_before_tools, can.metered, can.resumes) = (true, true, true);
+    (can.plans, can.effort) = (true, true);
+    can
+}
+
+/// Property tests take the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config {
+        cases: 128,
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..Config::default()
+    }
+}

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sybra_core::backend::ModelCall;
 use sybra_core::{Error, ErrorKind, Result};
-use url::Url;
 
 /// How deep content may be nested.
 const DEPTH_LIMIT: usize = 8;
@@ -48,16 +47,7 @@ impl Findings {
         if url.starts_with("data:") {
             return Ok(());
         }
-        // Parsers disagree about the host of a URL that has a user name or a backslash.
-        let is_plain = |parsed: &Url| {
-            matches!(parsed.scheme(), "http" | "https")
-                && !parsed.authority().contains('@')
-                && !url.contains('\\')
-        };
-        let parsed = Url::parse(url).ok().filter(is_plain);
-        let host = parsed
-            .and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
-        self.reaches(&host.ok_or_else(|| refused(format_args!("the URL {url:.100}")))?)
+        self.reaches(&host_of(url).ok_or_else(|| refused(format_args!("the URL {url:.100}")))?)
     }
 
     pub fn reaches(&mut self, host: &str) -> Result<()> {
@@ -70,6 +60,18 @@ impl Findings {
         }
         Ok(())
     }
+}
+
+/// The host and port of a web URL. One with a user name has none, since parsers disagree about it.
+pub(super) fn host_of(url: &str) -> Option<String> {
+    let url: http::Uri = url.parse().ok()?;
+    let usual_port = match url.scheme_str()? {
+        "http" => 80,
+        "https" => 443,
+        _ => return None,
+    };
+    let authority = url.authority().filter(|authority| !authority.as_str().contains(['@', '*']))?;
+    Some(format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(usual_port)))
 }
 
 /// A key that is given twice is an error, so the vendor cannot read another value than this does.

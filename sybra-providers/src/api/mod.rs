@@ -5,6 +5,8 @@ pub(crate) mod messages;
 mod meter;
 pub(crate) mod prices;
 pub(crate) mod responses;
+#[cfg(test)]
+mod tests;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -12,7 +14,6 @@ use std::sync::Arc;
 use serde_json::json;
 use sybra_core::backend::{Billing, Meter, ModelCall, ModelRoute, Reading};
 use sybra_core::{Error, HostEnv, Result, Secret};
-use url::Url;
 
 use crate::stream::Line;
 
@@ -52,7 +53,7 @@ impl Key {
 /// The route to `A`, at the base URL that `env` names.
 pub(crate) fn route<A: Api>(env: &HostEnv, key: Key) -> Result<Arc<dyn ModelRoute>> {
     let base = env.get(A::BASE_VARIABLE).map_or(A::DEFAULT_BASE, str::trim);
-    if !Url::parse(base).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+    if inspect::host_of(base).is_none() {
         return Err(Error::invalid(format!("{} is not an http or https URL", A::BASE_VARIABLE))
             .with_hint(format!("write it like {}, or unset it", A::DEFAULT_BASE)));
     }

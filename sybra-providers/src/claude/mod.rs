@@ -3,6 +3,8 @@
 mod headless;
 mod instructions;
 mod launch;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod wire;
 
@@ -61,10 +63,7 @@ impl Provider for Claude {
     }
 
     fn capabilities(&self) -> ProviderCapabilities {
-        let mut can = ProviderCapabilities::default();
-        (can.asks_before_tools, can.metered, can.resumes) = (true, true, true);
-        (can.plans, can.effort) = (true, true);
-        can
+        crate::headless_capabilities()
     }
 
     fn credential_names(&self) -> &[&str] {

@@ -1,5 +1,7 @@
 //! Finds an agent wherever the user installed it, without running anything.
 
+#[cfg(test)]
+mod tests;
 mod wrapper;
 
 use std::fs;

@@ -5,6 +5,8 @@
 
 mod drive;
 mod lines;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use serde_json::Value;
 use sybra_core::backend::{Input, Message, Outcome};

@@ -4,6 +4,7 @@
 macro_rules! for_each_agent {
     ($($case:ident),+ $(,)?) => {
         for_each_agent!(@in claude, Claude, $($case),+);
+        for_each_agent!(@in codex, Codex, $($case),+);
     };
     (@in $module:ident, $agent:ident, $($case:ident),+) => {
         mod $module {
@@ -16,9 +17,13 @@ macro_rules! for_each_agent {
 }
 
 mod approvals;
+mod conversation;
+mod limits;
+mod settings;
+mod stream;
 
 use serde_json::json;
-use sybra::testing::{Hold, Lab, ModelRequest, Script, Turn};
+use sybra::testing::{Hold, Lab, ModelRequest, Script, ScriptedModel, Turn};
 use sybra::{Answer, Ask, EventKind, Session, SessionBuilder, Status, Sybra};
 
 use crate::supervision::{
@@ -118,4 +123,15 @@ async fn outputs(session: &Session) -> String {
 /// Waits until the agent's process has ended, so that the next message resumes its conversation.
 async fn rested(session: &Session) {
     until("the owner letting go", async || session.info().await.unwrap().owner_pid.is_none()).await;
+}
+
+async fn assert_nothing_unknown(session: &Session) {
+    for event in history(session).await {
+        assert!(!matches!(event, EventKind::Unknown { .. }), "{event:?}");
+    }
+}
+
+async fn assert_nothing_unusual(session: &Session) {
+    assert_nothing_unknown(session).await;
+    assert_eq!(notices(session).await, [""; 0]);
 }
