@@ -33,8 +33,9 @@ impl Session {
             run.provider_session_id.as_deref().filter(is_plain).ok_or_else(nothing)?;
         let (provider, tree) =
             (engine.plugins.providers.get(&run.options.provider)?, engine.paths(&self.id).tree());
-        let Transcript { folder, suffix, destination, resume } =
-            provider.transcript(conversation, &tree, &engine.env).ok_or_else(nothing)?;
+        let (id, workdir, env) = (conversation.to_owned(), tree.clone(), engine.env.clone());
+        let transcript = blocking(move || Ok(provider.transcript(&id, &workdir, &env))).await?;
+        let Transcript { folder, suffix, destination, resume } = transcript.ok_or_else(nothing)?;
 
         let fetched = self.exec(Command::shell(FETCH).arg(folder).arg(&suffix)).output().await?;
         let end = fetched.stdout.iter().position(|byte| *byte == 0).filter(|_| fetched.success());
