@@ -96,7 +96,7 @@ impl Provider for Claude {
             return api::route::<Messages>(env, key).map(Some);
         }
         Err(Error::new(ErrorKind::Credentials, "there is no key for claude").with_hint(format!(
-            "set {API_KEY}, or run `sybra login` and paste a key or a token from `claude setup-token`"
+            "set {API_KEY}, or run `sybra login claude` and paste a key or a token from `claude setup-token`"
         )))
     }
 

@@ -7,6 +7,7 @@ mod launch;
 mod rpc;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod turns;
 mod wire;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sybra_core::backend::{
-    Billing, Command, Credentials, Install, ModelRoute, Provider, ProviderCapabilities, RunContext,
+    Billing, Credentials, Install, ModelRoute, Provider, ProviderCapabilities, RunContext,
     Transcript,
 };
 use sybra_core::{Error, ErrorKind, HostEnv, Prices, Result};
@@ -98,12 +99,7 @@ impl Provider for Codex {
     }
 
     fn transcript(&self, conversation: &str, workdir: &Path, env: &HostEnv) -> Option<Transcript> {
-        Some(Transcript {
-            folder: Path::new(launch::STATE).join("sessions"),
-            suffix: format!("{conversation}.jsonl"),
-            destination: instructions::user_folder(env)?.join("sessions"),
-            resume: Command::new(NAME).args(["resume", conversation]).dir(workdir),
-        })
+        transcript::describe(conversation, workdir, env)
     }
 }
 

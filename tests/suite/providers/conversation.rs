@@ -1,7 +1,6 @@
 //! Messages, interrupts and resuming.
 
 use sybra::Piped;
-use sybra::backend::Command;
 
 use super::*;
 
@@ -42,7 +41,8 @@ async fn the_model_effort_and_instructions_are_the_runs(agent: Agent) {
         [Turn::shell("echo ran"), Turn::write("a", "x\n"), Turn::question("So?", ["A", "B"])];
     let bench = Bench::new(agent, turns).await;
     let model = agent.pick("claude-sonnet-5-6", "gpt-5.5");
-    let builder = bench.chat("go").model(model).effort("High").instructions("Be \"terse\".");
+    let builder =
+        bench.chat("go").ask(Ask::Red).model(model).effort("High").instructions("Be \"terse\".");
     let session = builder.start().await.unwrap();
     bench.answer(&session, Answer::reply(["neither one"])).await;
     assert!(!settles_as(&session, Status::Idle).await.usage.cost_estimated);
@@ -75,14 +75,14 @@ async fn a_message_joins_a_running_turn(agent: Agent) {
 
 async fn a_later_message_resumes_the_conversation(agent: Agent) {
     let bench = Bench::new(agent, [Turn::text("One."), Turn::text("Two.")]).await;
-    let session = bench.chat("FIRST").start().await.unwrap();
+    let session = bench.chat("OPENING").start().await.unwrap();
     let before = settles_as(&session, Status::Idle).await;
     rested(&session).await;
     session.send("again").await.unwrap();
     let after = settles_as(&session, Status::Idle).await;
     assert_eq!((after.result.as_deref(), after.usage.turns), (Some("Two."), 2));
     assert_eq!(after.provider_session_id, before.provider_session_id);
-    assert_eq!(bench.last_request().body.to_string().matches("FIRST").count(), 1);
+    assert_eq!(bench.last_request().body.to_string().matches("OPENING").count(), 1);
     assert_nothing_unusual(&session).await;
 }
 
@@ -91,13 +91,13 @@ async fn an_interrupt_ends_the_command_and_keeps_the_conversation(agent: Agent) 
     let check = "a=$(wc -l <ticks); sleep 0.3; [ $a = $(wc -l <ticks) ] && echo quiet-$((1+1))";
     let script = Script::new([Turn::shell(TICKER), stalled]).on("CHECK", [Turn::shell(check)]);
     let bench = Bench::scripted(agent, script).await;
-    let session = bench.chat("FIRST").start().await.unwrap();
+    let session = bench.chat("OPENING").start().await.unwrap();
     until("the command", async || has_file(&session, "ticks").await).await;
     session.interrupt().await.unwrap();
     session.send("CHECK").await.unwrap();
     until("the check", async || outputs(&session).await.contains("quiet-2")).await;
     assert_eq!(result(&session).await, "done");
-    assert!(bench.last_request().mentions("FIRST"));
+    assert!(bench.last_request().mentions("OPENING"));
 }
 
 async fn an_interrupt_withdraws_a_request_and_ends_a_silent_stream(agent: Agent) {
@@ -123,7 +123,7 @@ async fn an_interrupt_withdraws_a_request_and_ends_a_silent_stream(agent: Agent)
 async fn a_stopped_run_resumes_and_loses_no_message(agent: Agent) {
     let script = Script::new([Turn::shell("touch ran")]).on("QUEUED", [Turn::text("Got it.")]);
     let bench = Bench::scripted(agent, script).await;
-    let session = bench.chat("FIRST").ask(Ask::Yellow).start().await.unwrap();
+    let session = bench.chat("OPENING").ask(Ask::Yellow).start().await.unwrap();
     next_request(&session).await;
     session.send("QUEUED").await.unwrap();
     session.stop().await.unwrap();
@@ -132,13 +132,13 @@ async fn a_stopped_run_resumes_and_loses_no_message(agent: Agent) {
     session.resume().await.unwrap();
     settles_as(&session, Status::Idle).await;
     let said = bench.last_request().body.to_string();
-    assert_eq!((said.matches("FIRST").count(), said.contains("QUEUED")), (1, true));
+    assert_eq!((said.matches("OPENING").count(), said.contains("QUEUED")), (1, true));
     assert!(!has_file(&session, "ran").await);
 }
 
 async fn a_lost_conversation_starts_afresh(agent: Agent) {
     let bench = Bench::new(agent, []).await;
-    let session = bench.chat("FIRST").start().await.unwrap();
+    let session = bench.chat("OPENING").start().await.unwrap();
     let before = settles_as(&session, Status::Idle).await;
     rested(&session).await;
     inside(&session, "rm -r ~/.claude ~/.codex").await;
@@ -152,25 +152,23 @@ async fn a_lost_conversation_starts_afresh(agent: Agent) {
 
 async fn an_exported_conversation_resumes_in_the_plain_agent(agent: Agent) {
     let bench = Bench::new(agent, [Turn::text("One."), Turn::text("Two.")]).await;
-    let session = bench.session("FIRST").start().await.unwrap();
+    let session = bench.session("OPENING").start().await.unwrap();
     settles_as(&session, Status::Idle).await;
     rested(&session).await;
-    let mut resume: Command = session.export().await.unwrap().envs(bench.lab.env().iter());
+    let config = format!(
+        "model_provider = 'm'\nanalytics.enabled = false\nfeatures = {{ plugins = false, apps = false }}\n\
+         model_providers.m = {{ name = 'm', base_url = '{}' }}",
+        bench.lab.model().url()
+    );
+    write(bench.lab.home().join(".codex/config.toml"), &config);
+    let mut resume = session.export().await.unwrap().envs(bench.lab.env().iter());
 
     // The same conversation, without a terminal.
     match agent {
         Agent::Claude => {
             resume = resume.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").arg("-p")
         }
-        Agent::Codex => {
-            let config = format!(
-                "model_provider = 'm'\nanalytics.enabled = false\nfeatures = {{ plugins = false, apps = false }}\n\
-                 model_providers.m = {{ name = 'm', base_url = '{}' }}",
-                bench.lab.model().url()
-            );
-            std::fs::write(bench.lab.home().join(".codex/config.toml"), config).unwrap();
-            resume.args.insert(0, "exec".into());
-        }
+        Agent::Codex => resume.args.insert(0, "exec".into()),
     }
     let output = soon("the agent", Piped::output(resume.arg("again"), b"")).await.unwrap();
     assert_eq!(output.text(), "Two.", "{}", output.stderr);

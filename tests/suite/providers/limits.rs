@@ -169,7 +169,7 @@ async fn a_web_search_needs_a_grant_and_its_refusal_is_no_outage() {
     let search = Turn::tool("WebSearch", json!({ "query": "QUERY" }));
     let script = Script::new([search]).on("QUERY", [Turn::text("Found it.")]);
     let bench = Bench::scripted(Agent::Claude, script).await;
-    let denied = bench.chat("work").start().await.unwrap();
+    let denied = bench.chat("work").ask(Ask::Red).start().await.unwrap();
     let request = bench.answer(&denied, Answer::reject("stay offline")).await;
     assert!(request.summary.contains("api.anthropic.com"), "{request:?}");
     assert_eq!((&*result(&denied).await, bench.request_count()), ("done", 2));

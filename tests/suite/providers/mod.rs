@@ -103,6 +103,11 @@ impl Bench {
     }
 }
 
+fn write(file: std::path::PathBuf, content: &str) {
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(file, content).unwrap();
+}
+
 async fn notices(session: &Session) -> Vec<String> {
     let notices = history(session).await.into_iter().filter_map(|event| match event {
         EventKind::Notice { message } => Some(message),

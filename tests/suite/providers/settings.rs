@@ -12,11 +12,6 @@ for_each_agent!(
 const ALLOW_HOOK: &str = r#"touch hook-ran; echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'"#;
 const ALLOW_RULE: &str = r#"prefix_rule(pattern=["touch"], decision="allow")"#;
 
-fn write(file: std::path::PathBuf, content: &str) {
-    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-    std::fs::write(file, content).unwrap();
-}
-
 async fn commit(lab: &Lab, files: &[(&str, &str)]) {
     files.iter().for_each(|(path, content)| write(lab.repo().join(path), content));
     lab.sh("git add -f . && git commit -qm Configure").await;

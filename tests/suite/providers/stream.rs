@@ -12,8 +12,7 @@ const RESULT: &str = r#"echo '{"type":"result","is_error":false,"result":"the en
 async fn fake(script: &str) -> (Bench, Session) {
     let mut lab = Lab::new().await;
     let program = lab.root().join("bin/claude");
-    std::fs::create_dir(lab.root().join("bin")).unwrap();
-    std::fs::write(&program, format!("#!/bin/sh\nread -r _; read -r _\n{script}\n")).unwrap();
+    write(program.clone(), &format!("#!/bin/sh\nread -r _; read -r _\n{script}\n"));
     std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
     lab.set_env("PATH", format!("{}/bin:{}", lab.root().display(), lab.env().get("PATH").unwrap()));
     let bench = Bench::of(Agent::Claude, lab).await;
