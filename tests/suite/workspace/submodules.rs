@@ -100,7 +100,7 @@ async fn a_reviewers_copy_has_them_with_the_large_and_the_copied_files() {
     bench.configure(&format!("copy = ['.env']\nchecks = ['{check}']")).await;
     let job = bench.session().await;
     job.inside("echo a >a.bin; git add .; git commit -qm A; echo b >b.bin").await;
-    job.review().await.unwrap().judge().await.unwrap();
+    let _approved = job.review().await.unwrap().judge().await.unwrap();
     job.inside("echo other >b.bin").await;
     assert!(job.review().await.unwrap().judge().await.is_err());
 }
