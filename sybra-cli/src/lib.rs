@@ -19,7 +19,7 @@ mod views;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use sybra::HostEnv;
 
 use self::app::App;
@@ -33,23 +33,24 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         return owner::main();
     }
     let args: Vec<_> = args.into_iter().collect();
-    let (out, outcome) = match Cli::try_parse_from(&args) {
-        Ok(cli) => {
-            let out = Out::new(cli.json);
-            (out.clone(), block_on(run(cli, out)))
-        }
-        Err(error) => {
-            let mut options = args.iter().take_while(|arg| *arg != "--");
-            (Out::new(options.any(|arg| arg == "--json")), Err(Failure::Usage(error)))
-        }
-    };
+    let (out, outcome) =
+        match command().try_get_matches_from(&args).and_then(|it| Cli::from_arg_matches(&it)) {
+            Ok(cli) => {
+                let out = Out::new(cli.json);
+                (out.clone(), block_on(run(cli, out)))
+            }
+            Err(error) => {
+                let mut options = args.iter().take_while(|arg| *arg != "--");
+                (Out::new(options.any(|arg| arg == "--json")), Err(Failure::Usage(error)))
+            }
+        };
     out.stop_spinner();
     outcome.map_or_else(|failure| failure.report(&out), |()| ExitCode::SUCCESS)
 }
 
 /// The definition of every command and flag, from which the reference is made.
 pub fn command() -> clap::Command {
-    Cli::command()
+    commands::listed_by_stage(Cli::command())
 }
 
 async fn run(cli: Cli, out: Out) -> Outcome {

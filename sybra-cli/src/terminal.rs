@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::stdio::{stdin, stdout};
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
+use rustix::termios::{
+    self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios,
+};
 use sybra::Result;
 use sybra::backend::{Command, TerminalSize};
 use tokio::io::AsyncWriteExt;
@@ -81,10 +83,7 @@ pub(crate) async fn ask(out: &Out, question: &Line) -> Option<String> {
     }
 
     out.stop_spinner();
-    while let Ok(line) = tokio::time::timeout(QUIET, read_line()).await {
-        line?;
-    }
-    discard_input();
+    wait_for_quiet().await?;
     let _modes = Modes::visible();
     out.prompt(question);
     let columns = usize::from(size().columns);
@@ -93,6 +92,19 @@ pub(crate) async fn ask(out: &Out, question: &Line) -> Option<String> {
     let answer = read_line().await?;
     shown.1 = rows_before_last(question.clone().plain(&answer).width()) + 1;
     Some(answer.trim().to_owned())
+}
+
+/// Discards keys until none comes for a while, so that the end of a word cannot pass for an answer.
+async fn wait_for_quiet() -> Option<()> {
+    let _key_by_key = Modes::change(|modes| {
+        modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+        modes.special_codes[SpecialCodeIndex::VMIN] = 1;
+    });
+    while let Ok(keys) = tokio::time::timeout(QUIET, read_line()).await {
+        keys?;
+    }
+    discard_input();
+    Some(())
 }
 
 /// Asks a question whose answer is no unless it is yes.

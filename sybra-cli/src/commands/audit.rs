@@ -13,7 +13,7 @@ use crate::output::{Line, table};
 use crate::values;
 use crate::views::{clock, count, heading};
 
-/// Print the audit log: every request, decision, escalation, merge and push
+/// Print the log of requests, decisions, merges and pushes
 #[derive(Debug, Args)]
 pub(crate) struct Audit {
     /// From this time on: a span like 24h or 7d, a date, or a timestamp

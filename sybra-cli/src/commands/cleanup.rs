@@ -120,7 +120,7 @@ fn removed(removal: &Removal, width: usize) -> Vec<Line> {
     [done("Removed ").with(ID, session)].into_iter().chain(notes).collect()
 }
 
-/// Bring back a removed session, or repair one whose worktree was damaged
+/// Bring back a removed session, or repair a damaged worktree
 #[derive(Debug, Args)]
 pub(crate) struct Restore {
     #[command(flatten)]
@@ -136,7 +136,7 @@ impl Restore {
     }
 }
 
-/// Remove landed sessions and leftovers, and finish any interrupted command
+/// Remove landed sessions and leftovers; finish interrupted commands
 ///
 /// It also deletes removed sessions that are past the retention period, and reports disk use. It
 /// touches nothing that Sybra did not make.
@@ -163,8 +163,8 @@ impl Gc {
             return Err(last.into());
         }
         out.next(match (self.dry_run, self.reclaim) {
-            (true, true) => Some(("gc --reclaim".into(), "do it")),
-            (true, false) => Some(("gc".into(), "do it")),
+            (true, true) => Some(("gc --reclaim".into(), "collect for real")),
+            (true, false) => Some(("gc".into(), "collect for real")),
             (false, false) => {
                 Some(("gc --reclaim".into(), "also delete idle sessions' build folders"))
             }

@@ -10,8 +10,7 @@ use sybra::{Conflict, Error, ErrorKind, SessionInfo, Status};
 use super::Id;
 use crate::app::App;
 use crate::failure::Outcome;
-use crate::follow::{Follower, exit_for, unless_left};
-use crate::output::Line;
+use crate::follow::{Follower, exit_for, sign_off, unless_left};
 use crate::values;
 use crate::views::session::{details, listing, next_steps, standing};
 use crate::views::stream::Detail;
@@ -138,10 +137,7 @@ impl Logs {
             true => unless_left(app, &session, follower.until_settled()).await?,
             false => follower.catch_up().await?,
         }
-        let info = session.info().await?;
-        app.out.say_all([Line::default(), standing(&info)]);
-        app.out.next(next_steps(&info));
-        Ok(())
+        sign_off(app, &session.info().await?, Ok(()))
     }
 }
 
@@ -172,6 +168,6 @@ impl Wait {
             return Err(error.with_hint(format!("wait again, or run `sybra stop {id}`")).into());
         }
         app.out.next(next_steps(&info));
-        exit_for(info)
+        exit_for(&info)
     }
 }

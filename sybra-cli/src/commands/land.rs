@@ -7,11 +7,11 @@ use sybra::{Approved, Error, ErrorKind, Merged, PullRequest, Pushed, Session, St
 use super::{Id, run};
 use crate::app::App;
 use crate::failure::Outcome;
-use crate::follow::exit_for;
+use crate::follow::{exit_for, sign_off};
 use crate::output::Line;
 use crate::output::style::{BOLD, YELLOW};
 use crate::owner::{self, Job, SyncReport};
-use crate::views::session::{next_steps, standing};
+use crate::views::session::next_steps;
 use crate::views::{change, done, list};
 use crate::{terminal, values};
 
@@ -65,9 +65,7 @@ impl Sync {
             out.next([(format!("review {id}"), "see the change on its new base")]);
             return Ok(());
         }
-        out.say_all([Line::default(), standing(&info)]);
-        out.next(next_steps(&info));
-        if followed.is_some() { exit_for(info) } else { Ok(()) }
+        sign_off(app, &info, if followed.is_some() { exit_for(&info) } else { Ok(()) })
     }
 }
 
@@ -191,7 +189,7 @@ impl Push {
     }
 }
 
-/// Push the revision last seen, and open or update its pull request with `gh`
+/// Push, and open or update a pull request with `gh`
 #[derive(Debug, Args)]
 pub(crate) struct Pr {
     #[command(flatten)]

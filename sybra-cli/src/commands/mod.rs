@@ -78,6 +78,7 @@ commands! {
     Attach(exec::Attach),
     Peek(exec::Peek),
     Port(exec::Port),
+    Audit(audit::Audit),
     Inbox(inbox::Inbox),
     Approve(inbox::Approve),
     Reject(inbox::Reject),
@@ -99,7 +100,6 @@ commands! {
     Rm(cleanup::Rm),
     Restore(cleanup::Restore),
     Gc(cleanup::Gc),
-    Audit(audit::Audit),
     Task(Box<automation::Task>),
     Project(automation::Project),
     Workflow(automation::Workflow),
@@ -113,6 +113,34 @@ commands! {
     Doctor(setup::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
+}
+
+/// The headings in the help, each with the first command under it.
+const STAGES: [(&str, &str); 8] = [
+    ("run", "Start"),
+    ("ls", "Watch"),
+    ("inbox", "Answer and steer"),
+    ("review", "Review"),
+    ("sync", "Land"),
+    ("checkpoints", "Undo and clean up"),
+    ("task", "Automate"),
+    ("init", "Set up"),
+];
+
+/// Gives the help's list of commands its headings, which the parser cannot do by itself.
+pub(crate) fn listed_by_stage(root: clap::Command) -> clap::Command {
+    let (heading, literal) = (*root.get_styles().get_header(), *root.get_styles().get_literal());
+    let mut list = String::new();
+    for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let (name, about) = (command.get_name(), command.get_about().cloned().unwrap_or_default());
+        if let Some((_, stage)) = STAGES.iter().find(|(first, _)| *first == name) {
+            list += &format!("\n{heading}{stage}:{heading:#}\n");
+        }
+        list += &format!("  {literal}{name:<11}{literal:#}  {about}\n");
+    }
+    root.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n{list}\n{heading}Options:{heading:#}\n{{options}}{{after-help}}"
+    ))
 }
 
 #[derive(Debug, Args)]

@@ -42,7 +42,7 @@ impl Scope {
     }
 }
 
-/// Show a session's commits and files, and mark this revision as seen
+/// Show the commits and files, and mark this revision as seen
 ///
 /// Uncommitted work is included. The exit code is 1 if a reviewer does not pass the change.
 #[derive(Debug, Args)]

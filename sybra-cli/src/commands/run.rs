@@ -10,13 +10,13 @@ use sybra::{Ask, Caps, Gap, Host, Mode, Progress, Session, SessionInfo, Usd};
 use super::{Id, exec};
 use crate::app::App;
 use crate::failure::Outcome;
-use crate::follow::{Follower, exit_for, unless_left};
+use crate::follow::{Follower, exit_for, sign_off, unless_left};
 use crate::output::Line;
 use crate::output::style::DIM;
 use crate::owner::{self, Job, Place, Start, Started};
 use crate::terminal::Signals;
 use crate::values::{self, parsed};
-use crate::views::session::{details, name, next_steps, standing};
+use crate::views::session::{details, name, next_steps};
 use crate::views::stream::{self, Detail};
 
 /// Start an agent in a new sandboxed worktree, and follow it
@@ -257,7 +257,10 @@ pub(crate) async fn start(app: &App, job: &Job) -> Outcome<Started> {
     let show = |progress| match progress {
         Progress::CopyingHistory => out.spin("Copying history"),
         Progress::CheckingOut => out.spin("Checking out"),
-        Progress::RunningSetup => out.spin("Running the setup script"),
+        Progress::RunningSetup => {
+            out.say(Line::new(DIM, "Running the setup script"));
+            out.spin("Setting up");
+        }
         Progress::Output(text) => out.say_all(stream::output(&text, out.width())),
         _ => {}
     };
@@ -300,11 +303,7 @@ pub(crate) async fn conclude(
         None => session.info().await?,
     };
     app.out.show(&Shown { session: &info, dropped_promises: gaps }, || [])?;
-    app.out.say_all([Line::default(), standing(&info)]);
-    if info.error.is_none() {
-        app.out.next(next_steps(&info));
-    }
-    if from.is_some() { exit_for(info) } else { Ok(()) }
+    sign_off(app, &info, if from.is_some() { exit_for(&info) } else { Ok(()) })
 }
 
 /// Shows the run from event number `seq` on, and returns the session once it has settled.

@@ -123,10 +123,10 @@ impl Doctor {
 
         let mut lines: Vec<_> = findings.iter().flat_map(|it| finding(it, out.width())).collect();
         if gaps.is_empty() {
-            lines.push(label(Health::Ok, "promises").plain("all hold"));
+            lines.push(label(Health::Ok, "promises").plain("this sandbox and agent keep them all"));
         }
         for gap in &gaps {
-            let text = format!("not {}: {}", format_args!("\"{}\"", gap.promise), gap.detail);
+            let text = format!("drops \"{}\": {}", gap.promise, gap.detail);
             lines.extend(block(label(Health::Warning, "promises"), PLAIN, &text, out.width()));
         }
         let value =

@@ -10,7 +10,7 @@ use crate::app::App;
 use crate::failure::Outcome;
 use crate::owner::{self, Job, Started};
 
-/// Ask the agent to end its turn; the session becomes idle once it has
+/// Ask the agent to end its turn
 #[derive(Debug, Args)]
 pub(crate) struct Interrupt {
     #[command(flatten)]
@@ -79,7 +79,7 @@ impl Kill {
     }
 }
 
-/// Print the command that takes the conversation on to plain claude or codex
+/// Print the command that goes on in plain claude or codex
 ///
 /// It copies the conversation to where that command finds it. The command runs with no sandbox and
 /// no caps.

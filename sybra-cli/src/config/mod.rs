@@ -40,8 +40,9 @@ impl Config {
     }
 
     fn read(source: impl std::io::Read, name: &str) -> Result<Self> {
-        let config: Option<Self> =
-            serde_saphyr::from_reader(source).map_err(|error| explain(&error, name))?;
+        let options = serde_saphyr::options! { coerce_quoted_scalars: true };
+        let config: Option<Self> = serde_saphyr::from_reader_with_options(source, options)
+            .map_err(|error| explain(&error, name))?;
         let config = config.unwrap_or_default();
         match (config.agent.ask, config.agent.required_ask()) {
             (Some(ask), Some(required)) if ask != required => Err(Error::invalid(format!(

@@ -99,6 +99,12 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn a_number_can_be_quoted() {
+    let caps = settings("agent: {max_turns: '20', max_cost_usd: \"2.5\"}").caps;
+    assert_eq!((caps.max_turns, caps.max_cost), (Some(20), Some(Usd::cents(250))));
+}
+
+#[test]
 fn a_mistake_is_one_line_with_its_place() {
     assert_eq!(
         mistake("agent:\n  model: m\n  max_cost: 3\n"),

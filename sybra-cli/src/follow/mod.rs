@@ -152,21 +152,32 @@ pub(crate) async fn unless_left<T>(
     app.out.stop_spinner();
     let (id, info) = (session.id(), session.info().await?);
     let rejoin = if info.mode == Some(Mode::Interactive) { "attach" } else { "logs -f" };
-    app.out.say_all([Line::default(), standing(&info)]);
     if info.status.is_settled() {
-        app.out.next(next_steps(&info));
-    } else {
-        app.out.say("The run goes on without this terminal.");
-        app.out.next([(format!("{rejoin} {id}"), "rejoin it"), (format!("stop {id}"), "stop it")]);
+        return sign_off(app, &info, Err(exit));
     }
+    app.out.say_all([
+        Line::default(),
+        standing(&info),
+        "The run goes on without this terminal.".into(),
+    ]);
+    app.out.next([(format!("{rejoin} {id}"), "rejoin it"), (format!("stop {id}"), "stop it")]);
     Err(exit)
 }
 
+/// Says where the session stands and, unless `outcome` is an error with its own hint, what comes next.
+pub(crate) fn sign_off<T>(app: &App, info: &SessionInfo, outcome: Outcome<T>) -> Outcome<T> {
+    app.out.say_all([Line::default(), standing(info)]);
+    if !matches!(outcome, Err(Failure::Error(_))) {
+        app.out.next(next_steps(info));
+    }
+    outcome
+}
+
 /// The exit of a command that has waited for a session.
-pub(crate) fn exit_for(info: SessionInfo) -> Outcome {
+pub(crate) fn exit_for(info: &SessionInfo) -> Outcome {
     match info.status {
         status if status.needs_person() => Err(Failure::NEEDS_PERSON),
-        Status::Failed => Ok(info.into_result().map(drop)?),
+        Status::Failed => Ok(info.clone().into_result().map(drop)?),
         status @ (Status::Interrupted | Status::Stopped) => {
             let error = Error::new(
                 ErrorKind::WrongState,

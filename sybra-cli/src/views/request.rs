@@ -56,15 +56,15 @@ pub(crate) fn card(request: &Request, width: usize) -> Vec<Line> {
 
 /// The last line of a card that is answered by command.
 pub(crate) fn how_to_answer(request: &Request) -> Line {
-    let id = &request.id;
-    let yes = match request.subject {
-        Subject::Question { inquiry: Inquiry::Questions(_) } => format!("answer {id} TEXT"),
-        _ => format!("approve {id}"),
+    let Request { id, session, .. } = request;
+    let (yes, no) = match request.subject {
+        Subject::Escalation { .. } => (format!("continue {session}"), format!("kill {session}")),
+        Subject::Question { inquiry: Inquiry::Questions(_) } => {
+            (format!("answer {id} TEXT"), format!("reject {id}"))
+        }
+        _ => (format!("approve {id}"), format!("reject {id}")),
     };
-    foot(request)
-        .plain(format_args!("sybra {yes}"))
-        .dim(" or ")
-        .plain(format_args!("sybra reject {id}"))
+    foot(request).plain(format_args!("sybra {yes}")).dim(" or ").plain(format_args!("sybra {no}"))
 }
 
 /// The start of a card's last line.

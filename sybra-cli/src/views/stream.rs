@@ -161,5 +161,5 @@ fn answered(decision: &Decision, by: &str, width: usize) -> Vec<Line> {
         }
         _ => ("✓ ", GREEN, format!("approved by {by}")),
     };
-    block(Line::new(style, mark), style, &text, width)
+    block(Line::new(style, format_args!("╰ {mark}")), style, &text, width)
 }

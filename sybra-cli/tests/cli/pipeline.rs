@@ -96,6 +96,7 @@ fn a_cap_exits_with_three_and_continue_goes_on() {
     let id = &text(&session["id"]);
     assert_eq!(session["escalation_reason"], "turns_exhausted");
     assert_eq!(machine.request()["kind"], "escalation");
+    assert_has(&machine.ok(&["inbox"]), &[&format!("sybra continue {id} or sybra kill {id}")]);
 
     assert_eq!(machine.json(&["approve", &text(&machine.request()["id"])])["max_turns"], 3);
     assert_eq!(machine.run(&["wait", id, "--json"]).exits(3).json()["turns"], 3);

@@ -112,6 +112,19 @@ fn an_escalation_is_answered_in_place_and_ctrl_c_leaves_the_run() {
 }
 
 #[test]
+fn a_plan_is_approved_in_place() {
+    let machine = Machine::new([]);
+    let session = machine.runtime.block_on(async {
+        let session = machine.lab.open().await.conversation("@plan First this, then that");
+        session.provider("scripted").start().await.unwrap()
+    });
+    let screen = Screen::new(&machine);
+    screen.enter(&format!("sybra logs -f {}", session.id()));
+    screen.answer("│ First this, then that", "Go ahead?", "y");
+    assert_has(&screen.shows("is idle"), &["approved by tester"]);
+}
+
+#[test]
 fn exec_gets_a_terminal_of_its_own() {
     let machine = Machine::new([]);
     let (id, screen) = (machine.id(&["new", "Shell"]), Screen::new(&machine));
