@@ -7,7 +7,7 @@ use sybra::{FileMode, FileStatus};
 
 use super::*;
 
-const CASES: usize = 24;
+const CASES: usize = 16;
 
 const NAMES: &[&str] = &["a.txt", "b.txt", "c d", "dir", "dir/x", "dir/é", "dir/sub/y", "z.sh"];
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use serde_json::json;
 use sybra::backend::{ReviewContext, Reviewer, async_trait};
-
-use sybra::{Ask, Checks, ErrorKind, Result, Ruling, Settings, Verdict};
+use sybra::testing::{Script, Turn};
+use sybra::{Ask, Checks, Comment, ErrorKind, Result, Ruling, Settings, Verdict};
 
 use super::*;
 
@@ -140,4 +141,32 @@ async fn refining_sends_the_findings_until_the_change_passes_or_the_limit() {
 
     let stubborn = start("echo stay >verdict").await.unwrap();
     assert_eq!(stubborn.refine(2).await.unwrap_err().kind(), ErrorKind::Rejected);
+}
+
+#[tokio::test]
+async fn the_other_real_agent_reviews_a_copy_and_comments_on_lines() {
+    for (author, api) in [("scripted", "/messages"), ("claude", "/responses")] {
+        let comment = json!({ "path": "new.txt", "line": 1, "text": "Spell it right" });
+        let answer = json!({ "passed": false, "summary": "A typo", "comments": [comment] });
+        let reviewing =
+            [Turn::shell("tr a-z A-Z <new.txt; touch litter"), Turn::text(answer.to_string())];
+        let script = Script::new([Turn::shell("echo helo >new.txt"), Turn::text("Done")]);
+        let lab = Lab::with_script(script.on("You are reviewing", reviewing)).await;
+        let start = lab
+            .open()
+            .await
+            .session(lab.repo(), "echo helo >new.txt # Greet the world")
+            .provider(author);
+        let session = start.ask(Ask::Never).start().await.unwrap();
+        session.settled().await.unwrap().into_result().unwrap();
+
+        let verdict = session.review().await.unwrap().verdicts(&["agent"]).await.unwrap().remove(0);
+        assert_eq!((verdict.ruling, &*verdict.summary), (Ruling::Failed, "A typo"));
+        assert_eq!(verdict.comments, [Comment::new("new.txt", 1, "Spell it right")]);
+        let asked = lab.model().requests().pop().unwrap();
+        assert!(asked.path.contains(api), "{}", asked.path);
+        let body = asked.body.to_string();
+        assert!(["Greet the world", "+helo", "HELO"].iter().all(|part| body.contains(part)));
+        assert_eq!(changed(&session).await, ["new.txt"]);
+    }
 }
