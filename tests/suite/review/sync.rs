@@ -114,3 +114,15 @@ async fn conflicts_are_found_by_real_merges() {
     assert_eq!(rival.conflicts().await.unwrap().len(), 1);
     assert_eq!(apart.conflicts().await.unwrap(), []);
 }
+
+#[tokio::test]
+async fn a_session_that_has_landed_moves_to_the_target() {
+    for how in every_strategy() {
+        let bench = Bench::new().await;
+        let session = bench.session("touch one; save One; touch two").await;
+        let merged = land(&session, how).await;
+        session.sync().await.unwrap();
+        let look = "git status --porcelain; git rev-parse HEAD";
+        assert_eq!(work(&session, look).await, merged.commit.as_str());
+    }
+}

@@ -117,7 +117,7 @@ struct Trial {
     whole: Blend,
     /// With its commits alone.
     committed: Blend,
-    /// Whether the target has all of those commits.
+    /// Whether all of those commits have landed, or there are none.
     is_behind: bool,
 }
 
@@ -131,8 +131,7 @@ impl Trial {
             }
             let merge = |session| objects.merge(Sides { base: &base, session, target: &target });
             let (whole, committed) = (merge(&commit)?, merge(&head)?);
-            let is_behind = committed.tree == objects.raw_commit(&target)?.tree
-                && objects.commits_since(&[&base, &target], &head)?.is_empty();
+            let is_behind = objects.commits_since(&[&base, &target], &head)?.is_empty();
             Ok(Some(Self { whole, committed, is_behind }))
         })
         .await
@@ -148,27 +147,25 @@ impl Trial {
         message: &str,
     ) -> Result<Snapshot> {
         let scribe = Scribe::new(repo, Default::default()).await?.without_signing();
-        let (is_stuck, tree) = (!self.whole.conflicts.is_empty(), self.whole.tree.clone());
-        let (mut head, mut head_tree) = (own.head.clone(), &self.committed.tree);
-        if own.commit != own.head && (is_stuck || !self.committed.conflicts.is_empty()) {
-            head = scribe.commit(&Draft::new(&own.tree, &record.title), &[head]).await?;
-            head_tree = &tree;
-        }
-        let base = if is_stuck { own.base } else { target.tip.clone() };
-        if !is_stuck {
-            head = match self.is_behind && head == own.head {
-                true => target.tip.clone(),
-                false => {
-                    scribe
-                        .commit(&Draft::new(head_tree, message), &[head, target.tip.clone()])
-                        .await?
-                }
-            };
-        }
-        let commit = match !is_stuck && *head_tree == tree {
-            true => head.clone(),
-            false => scribe.commit(&Draft::new(&tree, "Uncommitted work"), &[head.clone()]).await?,
+        let write = async |tree: &ObjectId, message: &str, parents: &[ObjectId]| {
+            scribe.commit(&Draft::new(tree, message), parents).await
         };
+        let commit_all = async || match own.commit == own.head {
+            true => Ok(own.head.clone()),
+            false => write(&own.tree, &record.title, std::slice::from_ref(&own.head)).await,
+        };
+        let (tree, tip) = (self.whole.tree.clone(), target.tip.clone());
+        let (head, base) = if !self.whole.conflicts.is_empty() {
+            (commit_all().await?, own.base.clone())
+        } else if self.is_behind {
+            (tip.clone(), tip)
+        } else if self.committed.conflicts.is_empty() {
+            (write(&self.committed.tree, message, &[own.head.clone(), tip.clone()]).await?, tip)
+        } else {
+            (write(&tree, message, &[commit_all().await?, tip.clone()]).await?, tip)
+        };
+        // This commit only carries the files into the tree.
+        let commit = write(&tree, "Uncommitted work", std::slice::from_ref(&head)).await?;
         Ok(Snapshot { head, tree, commit, base })
     }
 }
