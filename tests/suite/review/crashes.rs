@@ -71,7 +71,7 @@ async fn a_kill_at_any_step_leaves_all_or_nothing() {
     for step in 1.. {
         let before = bench.state().await;
         let script = format!(
-            r#"tick() {{ echo >>~/ticks-{step}; [ $(wc -l <~/ticks-{step}) != {step} ] || {{ kill -9 $VICTIM; exit 1; }}; }}
+            r#"tick() {{ echo >>~/ticks-{step}; [ $(wc -l <~/ticks-{step}) -lt {step} ] || {{ kill -9 $VICTIM; exit 1; }}; }}
             tick; $GIT "$@"; code=$?; tick; exit $code"#
         );
         if merge_elsewhere(&bench, &session, &script).await {
