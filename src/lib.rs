@@ -71,7 +71,8 @@ pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
     let native = sandboxes::Bubblewrap::new(&env);
     #[cfg(not(target_os = "linux"))]
     let native = sandboxes::Seatbelt::new(&env);
-    builder.sandbox(native).sandbox(sandboxes::Unconfined::new(&env))
+    let builder = builder.sandbox(native).sandbox(sandboxes::Container::new(&env));
+    builder.sandbox(sandboxes::Unconfined::new(&env))
 }
 
 /// Compiles and runs the code in the manual.

@@ -34,7 +34,8 @@ pub(crate) fn carry(command: Command, options: &[&str]) -> Result<Command> {
     Ok(carrier.arg(command.program).args(command.args))
 }
 
-fn check(name: &OsStr, value: &OsStr) -> Result<()> {
+/// Refuses what no process can have as a variable.
+pub(crate) fn check(name: &OsStr, value: &OsStr) -> Result<()> {
     if name.is_empty() || name.as_bytes().iter().any(|byte| matches!(byte, b'=' | 0)) {
         return Err(Error::invalid(format!("{name:?} cannot be the name of a variable")));
     }

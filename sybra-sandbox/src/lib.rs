@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `Bubblewrap` | Linux, WSL2 | namespaces and a seccomp filter |
 //! | [`Seatbelt`] | macOS | a profile for `sandbox-exec`. **It has not been run on a Mac.** |
+//! | [`Container`] | both | a container of Podman or Docker, from your image |
 //! | [`Unconfined`] | both | nothing: it is for a machine that is already disposable |
 //!
 //! [`native`] picks the first or the second. A [`Sandbox`] opens a [`Jail`] from a [`JailSpec`],
@@ -66,6 +67,7 @@
 mod bubblewrap;
 #[cfg(feature = "testing")]
 pub mod conformance;
+mod container;
 mod doors;
 mod environment;
 mod failure;
@@ -76,6 +78,7 @@ mod probe;
 mod processes;
 mod seatbelt;
 mod tether;
+mod tunnel;
 mod unconfined;
 mod warden;
 
@@ -83,6 +86,7 @@ use std::sync::Arc;
 
 #[cfg(target_os = "linux")]
 pub use bubblewrap::Bubblewrap;
+pub use container::Container;
 pub use seatbelt::Seatbelt;
 use sybra_core::HostEnv;
 use sybra_core::backend::Sandbox;

@@ -109,6 +109,10 @@ pub(super) struct Sandbox {
     #[serde(deserialize_with = "unless_blank")]
     pub image: Option<String>,
     #[serde(deserialize_with = "unless_blank")]
+    pub engine: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub relay: Option<std::path::PathBuf>,
+    #[serde(deserialize_with = "unless_blank")]
     pub memory: Option<Size>,
     #[serde(deserialize_with = "unless_blank")]
     pub cpus: Option<Cores>,

@@ -1,6 +1,7 @@
 //! `config.yaml`: the settings of this machine.
 
 mod automation;
+mod engines;
 mod file;
 mod inert;
 mod scalars;

@@ -1,5 +1,6 @@
 //! What works on this machine, and which promises a backend cannot keep.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -73,7 +74,7 @@ impl Sybra {
             findings.push(Finding::new(
                 name,
                 weight,
-                self.try_agent(&**provider, jail.as_deref().ok()).await,
+                self.try_agent(provider, jail.as_deref().ok()).await,
             ));
             findings.push(Finding::new(
                 &format!("{name} credential"),
@@ -136,10 +137,10 @@ impl Sybra {
     /// Finds the agent, and if there is a sandbox, has it print its version there.
     async fn try_agent(
         &self,
-        provider: &dyn Provider,
+        provider: &Arc<dyn Provider>,
         sandbox: Option<&dyn Sandbox>,
     ) -> Result<String> {
-        let Install { program, paths } = provider.locate(&self.engine.env)?;
+        let Install { program, paths } = self.engine.install(provider, sandbox).await?;
         let Some(sandbox) = sandbox else { return Ok(format!("found at {}", program.display())) };
         let trash = self.engine.store.paths().trash();
         let scratch = tempfile::tempdir_in(&trash).on_path("write", &trash)?;

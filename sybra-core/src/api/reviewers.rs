@@ -87,7 +87,10 @@ impl Context<'_> {
         };
         let out = engine.store.outages(Timestamp::now()).await?;
         for name in engine.plugins.providers.names() {
-            if name != author && !out.contains_key(&name) && engine.agent(&name).await.is_ok() {
+            if name != author
+                && !out.contains_key(&name)
+                && engine.agent(&name, self.record).await.is_ok()
+            {
                 return Ok(name);
             }
         }

@@ -24,6 +24,13 @@ pub trait Provider: Send + Sync + 'static {
     /// Finds the agent, without running it. The error says how to install it.
     fn locate(&self, env: &HostEnv) -> Result<Install>;
 
+    /// The agent's program in an image, which takes the place of [`locate`](Self::locate) where the
+    /// sandbox [brings programs](super::SandboxCapabilities::brings_programs). The default is the
+    /// provider's name.
+    fn program(&self) -> &str {
+        self.name()
+    }
+
     /// The way to the model, or `None` if the agent uses none through the gateway. The error says
     /// which credential to set. The default is `None`.
     async fn route(

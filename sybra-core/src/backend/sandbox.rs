@@ -58,6 +58,8 @@ pub struct SandboxCapabilities {
     pub remaps_paths: bool,
     /// [`ResourceLimits`] are enforced.
     pub limits_resources: bool,
+    /// Programs come from an image, the agent among them, and not from the host.
+    pub brings_programs: bool,
 }
 
 /// What one jail holds, besides the system folders and toolchains that its sandbox supplies.
@@ -142,6 +144,11 @@ pub trait Jail: Send + Sync + 'static {
     /// The variables that find the toolchains inside, `PATH` among them.
     fn env(&self) -> BTreeMap<OsString, OsString>;
 
+    /// Finishes opening, where that is put off until the first command. Calling it again is harmless.
+    async fn load(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Turns a command, whose paths are as seen inside, into one that any [`Runner`] can start on
     /// the host. Inside, it must get exactly its own environment.
     async fn confine(&self, command: Command, stdio: Stdio) -> Result<Confined>;
@@ -161,6 +168,11 @@ pub trait Jail: Send + Sync + 'static {
 
     /// Signals every process in the jail.
     async fn signal(&self, signal: Signal) -> Result<()>;
+
+    /// Why the jail has gone without being closed, if it has: its engine can remove it at any time.
+    async fn lost(&self) -> Option<String> {
+        None
+    }
 
     /// Kills every process in the jail and returns when they are gone. Closing twice is harmless.
     async fn close(&self) -> Result<()>;

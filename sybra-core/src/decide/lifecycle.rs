@@ -34,6 +34,8 @@ pub(crate) enum Ending {
     Stopped,
     /// The owner is leaving, or another command needs the session to itself.
     Released,
+    /// The jail was taken away.
+    Lost,
 }
 
 impl Lifecycle {
@@ -169,6 +171,12 @@ impl Lifecycle {
         }
     }
 
+    /// The jail has turned out to be gone, which is the true cause of any ending but a stop.
+    pub fn lost(&mut self) -> Ending {
+        self.ending.take_if(|ending| *ending != Ending::Stopped);
+        self.ending.get_or_insert(Ending::Lost).clone()
+    }
+
     /// The process is gone and the work is saved.
     pub fn ended(&mut self) {
         let Some(ending) = self.ending.take() else { return };
@@ -177,7 +185,7 @@ impl Lifecycle {
             (Ending::Failed(_), _) => Status::Failed,
             (Ending::Released, Phase::Over(status)) => status,
             (Ending::Finished, _) | (Ending::Released, Phase::Resting) => Status::Idle,
-            (Ending::Released | Ending::Unavailable(_), _) => Status::Interrupted,
+            (Ending::Released | Ending::Unavailable(_) | Ending::Lost, _) => Status::Interrupted,
         });
     }
 }

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     Credentials,
     /// The sandbox cannot start. Nothing ran.
     Sandbox,
+    /// The sandbox was taken away while it was in use. Trying again can help.
+    SandboxLost,
     /// The repository's configuration has not been approved in its current form.
     Untrusted,
     /// The repository's setup script failed.
@@ -105,7 +107,7 @@ impl Error {
 
     /// Whether the same call can succeed later with nothing changed.
     pub fn is_temporary(&self) -> bool {
-        matches!(self.kind, ErrorKind::Busy | ErrorKind::TimedOut)
+        matches!(self.kind, ErrorKind::Busy | ErrorKind::TimedOut | ErrorKind::SandboxLost)
     }
 }
 

@@ -135,7 +135,13 @@ impl RunContext for AgentContext {
             Mode::Headless => Stdio::Private,
             Mode::Interactive => Stdio::Terminal(TerminalSize::default()),
         };
-        let started = enclosure.start(&*self.runner, command, stdio).await;
+        let started = async {
+            if self.site.sandbox.capabilities().brings_programs {
+                enclosure.require(&install.program).await?;
+            }
+            enclosure.start(&*self.runner, command, stdio).await
+        };
+        let started = started.await;
         let exit = started.as_ref().ok().map(|process| process.wait().boxed());
         *stage = Stage::Open { enclosure, exit };
         started.inspect(|process| drop(self.terminal.send_replace(process.terminal.clone())))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
@@ -14,7 +14,7 @@ use crate::backend::{
     Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio,
 };
 use crate::gateway::{Address, Gateway, Model, Network};
-use crate::model::{HostEnv, ResourceLimits, Result, SessionId};
+use crate::model::{Error, ErrorKind, HostEnv, ResourceLimits, Result, SessionId};
 use crate::process::Cell;
 use crate::store::{RepoConfig, SessionPaths, create_private_dir};
 
@@ -140,6 +140,17 @@ impl Enclosure {
         self.jail().start(runner, Launch { command, stdio, label, scratch }).await
     }
 
+    /// Refuses an agent that is to come from the sandbox's image and is not there.
+    pub async fn require(&self, program: &Path) -> Result<()> {
+        let look = Command::shell(r#"command -v "$1" || exit 127"#).arg(program);
+        if self.cell.output(look, &[]).await?.code != 127 {
+            return Ok(());
+        }
+        let message = format!("the sandbox's image has no `{}` on its PATH", program.display());
+        Err(Error::new(ErrorKind::Agent, message)
+            .with_hint("install the agent in the image, or choose another provider"))
+    }
+
     /// What a runner calls the things that it makes for a session.
     pub fn label(session: &SessionId) -> String {
         format!("sybra-{session}")
@@ -148,11 +159,12 @@ impl Enclosure {
     /// Ends everything inside, and returns once the gateway has booked what was in flight.
     pub async fn close(self) -> Result<()> {
         drop(self.ports);
+        let lost = self.cell.jail().lost().await;
         let closed = self.cell.close().await;
         if closed.is_err() {
             self.gateway.abort();
         }
         self.gateway.await.ok();
-        closed
+        lost.map_or(closed, |reason| Err(Error::new(ErrorKind::SandboxLost, reason)))
     }
 }

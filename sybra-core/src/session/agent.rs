@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 
 use super::Engine;
-use crate::backend::{Billing, Credentials, Install, ModelRoute, Provider};
+use crate::backend::{Billing, Credentials, Install, ModelRoute, Provider, Sandbox};
 use crate::model::{Ask, Caps, Error, ErrorKind, Mode, Result, Secret, Timestamp};
-use crate::store::{Redactor, RunOptions};
+use crate::store::{Redactor, RunOptions, SessionRecord};
 
 /// A provider that is installed and has a credential.
 #[derive(Clone)]
@@ -51,17 +51,29 @@ impl Agent {
 }
 
 impl Engine {
-    /// The provider called `name`, if it is usable now.
-    pub async fn agent(&self, name: &str) -> Result<Agent> {
+    /// The provider called `name`, if it is usable now in the session's sandbox.
+    pub async fn agent(&self, name: &str, record: &SessionRecord) -> Result<Agent> {
         let provider = self.plugins.providers.get(name)?;
         if self.is_disabled(provider.name()) {
             return Err(Error::invalid(format!("the provider `{name}` is disabled"))
                 .with_hint("enable it in the settings, or choose another"));
         }
-        let (finder, env) = (provider.clone(), self.env.clone());
-        let install = crate::store::blocking(move || finder.locate(&env)).await?;
+        let install = self.install(&provider, Some(&*self.sandbox(record)?)).await?;
         let route = self.route(&*provider).await?;
         Ok(Agent { provider, install, route })
+    }
+
+    /// Where a provider's agent is: in the sandbox's image if it has one, and else on the host.
+    pub async fn install(
+        &self,
+        provider: &Arc<dyn Provider>,
+        sandbox: Option<&dyn Sandbox>,
+    ) -> Result<Install> {
+        if sandbox.is_some_and(|sandbox| sandbox.capabilities().brings_programs) {
+            return Ok(Install::new(provider.program(), Vec::new()));
+        }
+        let (provider, env) = (provider.clone(), self.env.clone());
+        crate::store::blocking(move || provider.locate(&env)).await
     }
 
     /// The route from the first source that has any credential for the provider. A source that fails
@@ -92,20 +104,30 @@ impl Engine {
 
     /// The agent that a new run starts with: the one it names, or with failover a stand-in for one
     /// that is unavailable. `caps` are those that the run itself asked for.
-    pub async fn first_agent(&self, options: &RunOptions, caps: Caps) -> Result<Agent> {
-        let wanted = self.agent(&options.provider).await;
+    pub async fn first_agent(
+        &self,
+        record: &SessionRecord,
+        options: &RunOptions,
+        caps: Caps,
+    ) -> Result<Agent> {
+        let wanted = self.agent(&options.provider, record).await;
         let is_out = match &wanted {
             Ok(_) => self.store.outages(Timestamp::now()).await?.contains_key(&options.provider),
             Err(error) => error.kind() == ErrorKind::Credentials,
         };
-        if is_out && let Some(other) = self.stand_in(options, caps).await? {
+        if is_out && let Some(other) = self.stand_in(record, options, caps).await? {
             return Ok(other);
         }
         wanted.and_then(|agent| agent.check(options, caps).map(|()| agent))
     }
 
     /// With failover, another provider that is healthy and can honour the run.
-    pub(super) async fn stand_in(&self, options: &RunOptions, caps: Caps) -> Result<Option<Agent>> {
+    pub(super) async fn stand_in(
+        &self,
+        record: &SessionRecord,
+        options: &RunOptions,
+        caps: Caps,
+    ) -> Result<Option<Agent>> {
         if !self.settings.auto_failover {
             return Ok(None);
         }
@@ -113,7 +135,7 @@ impl Engine {
         for name in self.plugins.providers.names() {
             if name != options.provider
                 && !out.contains_key(&name)
-                && let Ok(agent) = self.agent(&name).await
+                && let Ok(agent) = self.agent(&name, record).await
                 && agent.check(options, caps).is_ok()
             {
                 return Ok(Some(agent));

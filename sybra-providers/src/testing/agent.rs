@@ -71,7 +71,11 @@ impl Provider for ScriptedAgent {
     }
 
     fn locate(&self, _: &HostEnv) -> Result<Install> {
-        Ok(Install::new("/bin/sh", Vec::new()))
+        Ok(Install::new(self.program(), Vec::new()))
+    }
+
+    fn program(&self) -> &str {
+        "/bin/sh"
     }
 
     async fn route(&self, _: &HostEnv, _: &dyn Credentials) -> Result<Option<Arc<dyn ModelRoute>>> {

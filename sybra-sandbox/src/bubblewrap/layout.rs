@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use sybra_core::Result;
 use sybra_core::backend::{Access, JailSpec, Mount};
-use sybra_core::{Error, ErrorKind, Result};
 
 use crate::failure::Attempt;
 use crate::host::{Node, View};
+use crate::mounts::{refuse_links, refuse_planted_sources};
 
 /// What is at each path inside. Paths sort parents first, which is the order to mount them in.
 pub(super) struct Layout {
@@ -128,25 +129,4 @@ fn place(mount: &Mount, view: &mut View) -> (PathBuf, Mount) {
     let is_visible = mount.host == mount.inner && view.covers(&at);
     let real = is_visible.then(|| view.follow(&at)).flatten();
     (real.unwrap_or(at), mount.clone())
-}
-
-/// Refuses a mount whose source lies in a writable one and has become a link, which would show
-/// whatever the link names. It blocks.
-fn refuse_planted_sources(mounts: &[Mount]) -> Result<()> {
-    for writable in mounts.iter().filter(|mount| mount.access == Access::Write) {
-        for within in mounts.iter().filter_map(|mount| mount.host.strip_prefix(&writable.host).ok())
-        {
-            refuse_links(&writable.host, within)?;
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a symbolic link at any step from `folder` down to `within`. It blocks.
-fn refuse_links(folder: &Path, within: &Path) -> Result<()> {
-    let steps = within.ancestors().filter(|step| !step.as_os_str().is_empty());
-    steps.map(|step| folder.join(step)).find(|path| path.is_symlink()).map_or(Ok(()), |link| {
-        let message = format!("{} is a symbolic link, where the jail has a mount", link.display());
-        Err(Error::new(ErrorKind::Sandbox, message).with_hint("remove the link, then try again"))
-    })
 }

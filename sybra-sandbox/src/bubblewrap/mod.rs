@@ -7,7 +7,7 @@ mod layout;
 mod network;
 mod prologue;
 mod remedy;
-mod seccomp;
+pub(crate) mod seccomp;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

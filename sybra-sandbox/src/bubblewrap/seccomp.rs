@@ -32,7 +32,7 @@ const X32_CALL: u32 = 0x4000_0000;
 ///
 /// A refused call fails as if the kernel lacked it, which programs are ready for. A call of
 /// another architecture kills the process.
-pub(super) fn filter() -> Result<Vec<u8>, BackendError> {
+pub(crate) fn filter() -> Result<Vec<u8>, BackendError> {
     // The kernel reads 32 bits of each of these arguments, so only those are compared.
     let when = |argument, test, value| {
         SeccompRule::new(vec![SeccompCondition::new(

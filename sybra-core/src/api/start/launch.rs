@@ -166,7 +166,7 @@ impl SessionBuilder {
         options.tools.iter().try_for_each(|name| plugins.tools.get(name).map(drop))?;
         options.schema.iter().try_for_each(output::check_schema)?;
 
-        let agent = engine.first_agent(&options, caps).await?;
+        let agent = engine.first_agent(record, &options, caps).await?;
         let stays = agent.provider.name() == options.provider;
         if !stays {
             options.hand_to(agent.provider.name());

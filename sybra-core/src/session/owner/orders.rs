@@ -186,7 +186,7 @@ impl Owner {
             for tool in &self.run.options.tools {
                 self.engine.plugins.tools.get(tool)?;
             }
-            self.agent = Some(self.engine.agent(&self.run.options.provider).await?);
+            self.agent = Some(self.engine.agent(&self.run.options.provider, &self.record).await?);
         }
         Ok(())
     }

@@ -90,7 +90,7 @@ impl Owner {
         let engine = self.engine.clone();
         let agent = match self.agent.take() {
             Some(agent) => agent,
-            None => engine.agent(&self.run.options.provider).await?,
+            None => engine.agent(&self.run.options.provider, &self.record).await?,
         };
         if self.run.options.default_cost_cap {
             let default = engine.caps_for(&agent, Caps::default()).max_cost;
@@ -175,11 +175,17 @@ impl Owner {
 
     /// Ends the process, saves the work and does what the ending calls for.
     pub(super) async fn wind_down(&mut self) -> Result<()> {
-        let Some(ending) = self.life.ending().cloned() else { return Ok(()) };
+        let Some(mut ending) = self.life.ending().cloned() else { return Ok(()) };
         if let Some(live) = self.live.take() {
             let closed = self.end_process(live, &ending).await;
             self.checkpoint().await;
-            closed?;
+            match closed {
+                Err(error) if error.kind() == ErrorKind::SandboxLost => {
+                    self.emit(&EventKind::notice(error.message()));
+                    ending = self.life.lost();
+                }
+                closed => closed?,
+            }
         }
         (self.changes, self.not_before, self.agent) = (None, None, None);
         self.held.clear();
@@ -190,7 +196,7 @@ impl Owner {
             Ending::Failed(error) => self.fail(&error),
             Ending::Unavailable(outage) => self.get_around(outage).await?,
             Ending::Stopped => self.park().await,
-            Ending::Finished | Ending::Released => {}
+            Ending::Finished | Ending::Released | Ending::Lost => {}
         }
         Ok(())
     }
@@ -277,7 +283,7 @@ impl Owner {
         if self.life.escalation().is_some() {
             return Ok(());
         }
-        let stand_in = engine.stand_in(&self.run.options, self.run.caps).await?;
+        let stand_in = engine.stand_in(&self.record, &self.run.options, self.run.caps).await?;
         let cause = format!("{from} is {outage}");
         match failover::remedy(outage, stand_in, &engine.settings, now) {
             Remedy::HandOver(agent) => {
