@@ -52,6 +52,12 @@ impl Sybra {
         self.select(Selection::Ready).await
     }
 
+    /// The sessions that have changed since `time`, removed ones too, and all that are live or
+    /// escalated. It keeps a [`list`](Self::list) up to date at little cost.
+    pub async fn list_since(&self, time: Timestamp) -> Result<Vec<SessionInfo>> {
+        self.select(Selection::ActiveSince(time)).await
+    }
+
     /// Every request that waits for a person, oldest first.
     pub async fn inbox(&self) -> Result<Vec<Request>> {
         // Reading a session withdraws the requests of an owner that has died.

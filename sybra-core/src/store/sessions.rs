@@ -60,7 +60,7 @@ impl Store {
             Selection::Ready => "ready",
             Selection::Active => active,
             Selection::ActiveSince(time) => {
-                &format!("{active} OR updated >= {}", time.unix_millis())
+                &format!("ready AND ({active} OR updated >= {})", time.unix_millis())
             }
             Selection::Unready => "NOT ready",
         };
