@@ -13,6 +13,7 @@ mod keys;
 mod output;
 mod owner;
 mod terminal;
+mod ui;
 mod values;
 mod views;
 

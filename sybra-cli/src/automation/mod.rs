@@ -7,7 +7,7 @@ mod order;
 mod project;
 mod serve;
 mod task;
-mod views;
+pub(crate) mod views;
 mod workflow;
 
 use sybra::automation::Problem;

@@ -6,7 +6,7 @@ use crate::output::style::{BOLD, CYAN, DIM, GREEN, ID, PLAIN, RED, Style, YELLOW
 use crate::output::{Line, block, quote, table};
 use crate::views::{clock, heading};
 
-fn style(status: TaskStatus) -> Style {
+pub(crate) fn style(status: TaskStatus) -> Style {
     match status {
         TaskStatus::InProgress | TaskStatus::Planning | TaskStatus::Testing => CYAN,
         TaskStatus::InReview | TaskStatus::PlanReview | TaskStatus::TestPlanReview => YELLOW,
@@ -80,7 +80,7 @@ pub(super) fn fields<const N: usize>(
     fields.into_iter().filter_map(field).flatten().collect()
 }
 
-pub(super) fn details(task: &Task, width: usize) -> Vec<Line> {
+pub(crate) fn details(task: &Task, width: usize) -> Vec<Line> {
     let workflow = task.workflow.as_ref();
     let mut lines = vec![
         Line::new(ID, &task.id).with(BOLD, format_args!("  {}", task.title)),

@@ -71,6 +71,7 @@ commands! {
     Exec(exec::Exec),
     #[command(visible_alias = "list")]
     Ls(inspect::Ls),
+    Ui(crate::ui::Ui),
     Show(inspect::Show),
     Path(inspect::Path),
     Logs(inspect::Logs),

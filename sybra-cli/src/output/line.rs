@@ -38,6 +38,11 @@ impl Line {
         self
     }
 
+    /// Its pieces of escaped text, each with its style.
+    pub fn spans(&self) -> impl Iterator<Item = (Style, &str)> {
+        self.0.iter().map(|(style, text)| (*style, text.as_str()))
+    }
+
     /// The columns that it takes up.
     pub fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()

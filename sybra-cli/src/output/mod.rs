@@ -70,6 +70,11 @@ impl Out {
         self.stdout.is_terminal && !self.json
     }
 
+    /// Whether standard output takes colours.
+    pub fn has_colour(&self) -> bool {
+        self.stdout.has_colour
+    }
+
     /// Whether a person is there to answer.
     pub fn can_ask(&self) -> bool {
         self.is_terminal() && self.stderr.is_terminal && terminal::has_keyboard()

@@ -35,7 +35,7 @@ pub(crate) enum Job {
 }
 
 /// A session or a run to start. What is unset is left to the library.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Start {
     pub place: Place,
     pub prompt: String,
@@ -59,7 +59,7 @@ pub(crate) struct Start {
 }
 
 /// Where a run works.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) enum Place {
     /// In a new session of the repository around this absolute path.
     Repository(PathBuf),

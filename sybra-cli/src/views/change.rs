@@ -42,7 +42,8 @@ fn commit(commit: &Commit, width: usize) -> Vec<Line> {
     lines
 }
 
-fn file(file: &FileChange) -> [Line; 3] {
+/// The cells of a file's row: what happened to it, by how much, and its path with any notes.
+pub(crate) fn file(file: &FileChange) -> [Line; 3] {
     let (letter, colour) = match file.status {
         FileStatus::Added => ('A', GREEN),
         FileStatus::Deleted => ('D', RED),

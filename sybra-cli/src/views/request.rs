@@ -26,11 +26,16 @@ pub(crate) fn headline(request: &Request) -> String {
 
 /// The request in a frame of its risk's colour. A command is never shortened.
 pub(crate) fn card(request: &Request, width: usize) -> Vec<Line> {
+    let title = Line::new(of_risk(request.risk), "╭ ").with(BOLD, headline(request));
+    let title = title.dim(format_args!("  {}", request.id)).cut(width);
+    [title].into_iter().chain(body(request, width)).collect()
+}
+
+/// The rows of a [`card`] below its title.
+pub(crate) fn body(request: &Request, width: usize) -> Vec<Line> {
     let colour = of_risk(request.risk);
     let frame = Frame { margin: Line::new(colour, "│ "), width };
-    let title = Line::new(colour, "╭ ").with(BOLD, headline(request));
-    let mut lines = vec![title.dim(format_args!("  {}", request.id)).cut(width)];
-    lines.extend(match &request.subject {
+    let mut lines = match &request.subject {
         Subject::Tool { call } => frame.call(call, &request.summary),
         Subject::Question { inquiry: Inquiry::Questions(questions) } => {
             questions.iter().flat_map(|question| frame.question(question)).collect()
@@ -40,7 +45,7 @@ pub(crate) fn card(request: &Request, width: usize) -> Vec<Line> {
             frame.text(PLAIN, cause.unwrap_or(&request.summary))
         }
         _ => frame.text(PLAIN, &request.summary),
-    });
+    };
     if matches!(request.subject, Subject::Tool { .. } | Subject::Host { .. }) {
         // Its own margin keeps what Sybra says apart from what the agent wrote.
         let note = |style, text: String| quote(&Line::new(colour, "├ "), style, &text, width);

@@ -119,7 +119,8 @@ pub(crate) fn next_steps(session: &SessionInfo) -> Vec<(String, &'static str)> {
     }
 }
 
-fn status(session: &SessionInfo) -> String {
+/// The status in words, with the reason for an escalation.
+pub(crate) fn status(session: &SessionInfo) -> String {
     let reason = session.escalation_reason.map(|reason| format!(" ({})", words(reason)));
     words(session.status) + &reason.unwrap_or_default()
 }

@@ -7,6 +7,8 @@ mod machine;
 mod owners;
 mod pipeline;
 mod reference;
+mod screen;
 mod scripting;
 mod setup;
 mod terminal;
+mod ui;
