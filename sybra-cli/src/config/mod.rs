@@ -41,7 +41,8 @@ impl Config {
     }
 
     fn read(source: impl std::io::Read, name: &str) -> Result<Self> {
-        let options = serde_saphyr::options! { coerce_quoted_scalars: true };
+        // A number can be quoted, and a block can have all its keys commented out.
+        let options = serde_saphyr::options! { coerce_quoted_scalars: true, null_as_string: true };
         let config: Option<Self> = serde_saphyr::from_reader_with_options(source, options)
             .map_err(|error| explain(&error, name))?;
         let config = config.unwrap_or_default();
