@@ -207,6 +207,7 @@ impl Headless {
         match frame.state.as_deref() {
             Some("started") => self.sent[at].is_started = true,
             Some("cancelled") => {
+                self.deliver_started(out);
                 self.sent.remove(at);
                 self.outcome.get_or_insert(Outcome::Interrupted);
                 self.settle_if_done(out);

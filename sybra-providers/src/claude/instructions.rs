@@ -14,6 +14,9 @@ use crate::bundle::{self, Bundle, text};
 
 const FOLDERS: [&str; 3] = ["agents", "commands", "skills"];
 
+/// Where a repository keeps skills for every agent. Its `.claude/skills` is often a link to this.
+const SHARED_SKILLS: &str = ".agents/skills";
+
 /// A folder's instructions are in the first of these that it has.
 const MEMORY_FILES: [&str; 2] = ["CLAUDE.md", "AGENTS.md"];
 
@@ -31,6 +34,7 @@ pub(super) fn is_wanted(path: &Path) -> bool {
     let offered = |rest: &Path| FOLDERS.iter().any(|folder| rest.starts_with(folder));
     MEMORY_FILES.iter().any(|name| path.ends_with(name))
         || SETTINGS_FILES.iter().any(|file| path == Path::new(file))
+        || path.starts_with(SHARED_SKILLS)
         || path.strip_prefix(".claude").is_ok_and(offered)
 }
 
@@ -47,6 +51,7 @@ pub(super) fn add(bundle: &mut Bundle, env: &HostEnv, repo: &[RepoFile]) {
     for folder in FOLDERS {
         bundle.copy_repo(repo, &Path::new(".claude").join(folder), Path::new(folder));
     }
+    bundle.copy_repo(repo, Path::new(SHARED_SKILLS), Path::new("skills"));
     for (number, file) in repo.iter().enumerate() {
         if SETTINGS_FILES.iter().any(|name| file.path == Path::new(name)) {
             bundle.ignore(describe(file));

@@ -1,7 +1,5 @@
 //! Cost, caps and outages.
 
-use std::time::Duration;
-
 use sybra::{Caps, ErrorKind, Escalation, Outage, Timestamp, Tokens, Usd};
 
 use super::*;
@@ -135,7 +133,7 @@ async fn a_passing_fault_is_retried_and_a_bad_request_is_not(agent: Agent) {
     let script = Script::new([
         Turn::error(500).times(1),
         Turn::shell("touch ran").garbage().times(1),
-        Turn::text(words).delay(Duration::from_millis(1)),
+        Turn::text(words),
     ]);
     let bench = Bench::scripted(agent, script.on("BAD", [Turn::error(400)])).await;
     let session = bench.chat("work").start().await.unwrap();

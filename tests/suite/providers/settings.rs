@@ -66,7 +66,8 @@ async fn instructions_skills_commands_and_subagents_load(agent: Agent) {
         ("lib/AGENTS.md", "nested-memory"),
         ("lib/a", "a"),
         (".claude/skills/repo-skill/SKILL.md", &skill),
-        (".agents/skills/repo-skill/SKILL.md", &skill),
+        (".agents/skills/shared-skill/SKILL.md", &front("shared-skill", "")),
+        (".codex/skills/repo-skill/SKILL.md", &skill),
         (".claude/agents/b.md", &front("repo-agent", "")),
         (".codex/agents/b.toml", &role("repo-agent", "")),
     ];
@@ -79,7 +80,7 @@ async fn instructions_skills_commands_and_subagents_load(agent: Agent) {
         let session = builder.start().await.unwrap();
         settles_as(&session, Status::Idle).await;
         let expected = "user-memory user-import root-memory nested-memory body-of-command \
-            user-skill repo-skill about-user-agent about-repo-agent";
+            user-skill repo-skill shared-skill about-user-agent about-repo-agent";
         let request = bench.last_request();
         for text in expected.split(' ').chain(["the world"]) {
             assert!(request.mentions(text), "{text} in {sandbox:?}");
