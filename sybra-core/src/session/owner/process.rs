@@ -236,11 +236,13 @@ impl Owner {
         });
         let mut recorded = Ok(());
         let closed = loop {
+            // The gateway cannot close while one of its bookings waits to be published.
+            recorded = recorded.and(self.publish().await);
+            self.bookings.clear();
             tokio::select! {
                 closed = &mut closing => break closed,
                 Some(report) = self.reports.recv() => {
-                    recorded = recorded.and(self.take_reports(report).await).and(self.publish().await);
-                    self.bookings.clear();
+                    recorded = recorded.and(self.take_reports(report).await);
                 }
             }
         };
