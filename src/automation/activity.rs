@@ -63,9 +63,9 @@ impl Tasks {
     pub async fn activity(&self, query: ActivityQuery) -> Result<Vec<Activity>> {
         let ActivityQuery { since, until, kind, mut task } = query;
         if let Some(id) = &mut task
-            && let Ok(whole) = self.folder().get(id).await
+            && let Ok(whole) = self.folder().resolve(id).await
         {
-            *id = whole.id;
+            *id = whole;
         }
         let sessions = self.0.sybra().list_all().await?.into_iter();
         let owners: HashMap<_, _> = sessions

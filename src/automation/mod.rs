@@ -49,7 +49,7 @@ pub use self::tasks::{
 pub use self::workflows::{
     StepRecord, StepStatus, Workflow, WorkflowRun, WorkflowState, Workflows,
 };
-use crate::{AuditEntry, Builder, ErrorKind, Result, Session, SessionId, Status, Sybra};
+use crate::{AuditEntry, Builder, Error, ErrorKind, Result, Session, SessionId, Status, Sybra};
 
 /// The tasks, projects, workflows and loops of one state folder.
 ///
@@ -163,6 +163,19 @@ impl fmt::Debug for Automation {
 
 /// The name that what automation does by itself is recorded under.
 const SYBRA: &str = "sybra";
+
+/// Whether an error says nothing about the task, so that its work is tried again and not given up.
+fn is_passing(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Busy | ErrorKind::Storage)
+}
+
+/// Marks as passing a refusal to start an agent in this state, as during a shutdown.
+fn for_later(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::WrongState => Error::new(ErrorKind::Busy, error.message()),
+        _ => error,
+    }
+}
 
 /// Eight random hexadecimal digits.
 fn new_id() -> String {

@@ -100,7 +100,8 @@ impl Orchestrator {
         let (keys, lines): (Vec<_>, Vec<_>) = fresh.cloned().unzip();
         match session.info().await?.status {
             Status::Interrupted => return session.resume().await,
-            Status::Created | Status::Idle | Status::Failed if !keys.is_empty() => {}
+            Status::Created | Status::Idle | Status::Failed | Status::Stopped
+                if !keys.is_empty() => {}
             _ => return Ok(()),
         }
         self.tell(&session, format!("News from the board:\n\n{}", lines.join("\n"))).await?;

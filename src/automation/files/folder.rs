@@ -81,14 +81,21 @@ impl<T: Document> Folder<T> {
         .await
     }
 
-    /// The file whose id is `name`, or starts with it.
-    pub async fn find(&self, name: &str) -> Result<PathBuf> {
+    /// The id that is `name`, or else the only one that starts with it. Everything else here takes
+    /// a whole id, so that work on a file that has gone never moves on to another.
+    pub async fn resolve(&self, name: &str) -> Result<String> {
         let (dir, name) = (self.dir.clone(), name.trim().to_owned());
-        blocking(move || find::<T>(&dir, &name)).await
+        blocking(move || resolve::<T>(&dir, name)).await
     }
 
-    pub async fn get(&self, name: &str) -> Result<T> {
-        Ok(load(self.find(name).await?).await?.0)
+    /// The file of `id`, even if it is broken.
+    pub async fn find(&self, id: &str) -> Result<PathBuf> {
+        let (dir, id) = (self.dir.clone(), id.to_owned());
+        blocking(move || find::<T>(&dir, &id)).await
+    }
+
+    pub async fn get(&self, id: &str) -> Result<T> {
+        Ok(load(self.find(id).await?).await?.0)
     }
 
     /// Keeps every other writer out of the folder.
@@ -124,8 +131,8 @@ impl<T: Editable> Folder<T> {
     }
 
     /// Opens a file to change it.
-    pub async fn draft(&self, name: &str) -> Result<Draft<T>> {
-        let path = self.find(name).await?;
+    pub async fn draft(&self, id: &str) -> Result<Draft<T>> {
+        let path = self.find(id).await?;
         let lock = self.lock().await?;
         let (old, source) = load::<T>(path).await?;
         Ok(Draft { new: old.clone(), old, source, lock })
@@ -134,11 +141,11 @@ impl<T: Editable> Folder<T> {
     /// Changes a file. If a person saves it meanwhile, `change` is applied to their version.
     pub async fn edit(
         &self,
-        name: &str,
+        id: &str,
         mut change: impl FnMut(&mut T) -> Result<()> + Send,
     ) -> Result<T> {
         loop {
-            let mut draft = self.draft(name).await?;
+            let mut draft = self.draft(id).await?;
             change(&mut draft.new)?;
             if let Some(saved) = draft.save().await? {
                 return Ok(saved);
@@ -189,23 +196,25 @@ async fn load<T: Document>(path: PathBuf) -> Result<(T, Source)> {
     .await
 }
 
-fn find<T: Document>(dir: &Path, name: &str) -> Result<PathBuf> {
-    if name.is_empty() || name.starts_with('.') || name.contains('/') || !T::is_named(name) {
-        return Err(missing::<T>(name));
+fn find<T: Document>(dir: &Path, id: &str) -> Result<PathBuf> {
+    let is_id = !id.is_empty() && !id.starts_with('.') && !id.contains('/') && T::is_named(id);
+    let mut paths = T::EXTENSIONS.iter().map(|extension| dir.join(format!("{id}.{extension}")));
+    paths.find(|path| is_id && path.exists()).ok_or_else(|| missing::<T>(id))
+}
+
+fn resolve<T: Document>(dir: &Path, name: String) -> Result<String> {
+    if find::<T>(dir, &name).is_ok() {
+        return Ok(name);
     }
-    let mut exact = T::EXTENSIONS.iter().map(|extension| dir.join(format!("{name}.{extension}")));
-    if let Some(path) = exact.find(|path| path.exists()) {
-        return Ok(path);
-    }
-    // An id that Sybra made is never taken for the start of another.
-    let is_whole = name.len() == 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let mut found = files::<T>(dir)?;
-    found.retain(|path| !is_whole && Source::new(path, "").stem().starts_with(name));
-    match (found.pop(), found.is_empty()) {
-        (Some(path), true) => Ok(path),
-        (Some(_), false) => Err(Error::invalid(format!("`{name}` could be several {}s", T::NOUN))
-            .with_hint("give more of the id")),
-        (None, _) => Err(missing::<T>(name)),
+    let ids = files::<T>(dir)?.into_iter().map(|path| Source::new(path, "").stem());
+    let mut found = ids.filter(|id| !name.is_empty() && id.starts_with(&name));
+    match (found.next(), found.next()) {
+        (Some(id), None) => Ok(id),
+        (Some(_), Some(_)) => {
+            Err(Error::invalid(format!("`{name}` could be several {}s", T::NOUN))
+                .with_hint("give more of the id"))
+        }
+        (None, _) => Err(missing::<T>(&name)),
     }
 }
 

@@ -17,11 +17,15 @@ pub(crate) type Unknown = BTreeMap<String, IgnoredAny>;
 
 /// Reads `text`, which starts on the first line of `source`.
 pub(crate) fn parse<T: DeserializeOwned>(source: &Source, text: &str) -> Result<T, Problem> {
-    let options = serde_saphyr::options! { emit_comments: false, with_snippet: false };
+    let options = serde_saphyr::options! { coerce_quoted_scalars: true, emit_comments: false, with_snippet: false };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line().max(1));
         let message = UserMessageFormatter.format_message(error.original_error());
-        source.problem(line as u32, message.split_whitespace().collect::<Vec<_>>().join(" "))
+        let mut message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+        if text.lines().nth(line as usize - 1).is_some_and(|line| line.contains('\u{a0}')) {
+            message += "; this line has a no-break space, which YAML does not take for a space";
+        }
+        source.problem(line as u32, message)
     })
 }
 

@@ -4,6 +4,8 @@ mod file;
 mod schedule;
 mod tick;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::file::{Loop, NewLoop};
@@ -95,23 +97,19 @@ impl Loops {
     pub async fn history(&self, id: impl AsRef<str>) -> Result<Vec<LoopRun>> {
         let (id, mut query) = (self.get(id.as_ref()).await?.id, AuditQuery::default());
         query.kind = Some("loop.".into());
-        let mut runs = Vec::<LoopRun>::new();
-        for entry in
-            self.0.sybra().audit(query).await?.into_iter().filter(|it| it.data["loop_id"] == *id)
-        {
+        let (mut runs, mut unfinished) = (Vec::<LoopRun>::new(), HashMap::new());
+        let entries = self.0.sybra().audit(query).await?.into_iter();
+        for entry in entries.filter(|entry| entry.data["loop_id"] == *id) {
             let Ok(run) = serde_json::from_value::<LoopRun>(entry.data) else { continue };
-            let earlier =
-                runs.iter().rposition(|it| it.session == run.session && !it.status.is_settled());
-            match earlier {
-                Some(index) => runs[index] = run,
-                None => runs.push(run),
-            }
+            let index =
+                entry.session.as_ref().and_then(|it| unfinished.remove(it)).unwrap_or(runs.len());
+            unfinished
+                .extend(entry.session.filter(|_| entry.kind == "loop.started").zip(Some(index)));
+            runs.splice(index..runs.len().min(index + 1), [run]);
         }
-        for run in runs.iter_mut().filter(|run| !run.status.is_settled()) {
-            if let Ok(session) =
-                self.0.sybra().get(run.session.as_ref().map_or("", AsRef::as_ref)).await
-            {
-                *run = self.describe(&id, &session).await?;
+        for (session, index) in unfinished {
+            if let Ok(session) = self.0.sybra().get(session).await {
+                runs[index] = self.describe(&id, &session).await?;
             }
         }
         Ok(runs)
@@ -119,7 +117,10 @@ impl Loops {
 
     /// Runs a loop if it is due. A tick that a crash cut short is taken up again.
     pub(super) async fn run_if_due(&self, id: &str) -> Result<()> {
-        let is_due = self.get(id).await?.next_run_at.is_some_and(|due| due <= Timestamp::now());
+        let is_due = self
+            .dated(self.folder().get(id).await?)
+            .next_run_at
+            .is_some_and(|due| due <= Timestamp::now());
         if is_due { self.tick(id, Occasion::Scheduled).await.map(drop) } else { Ok(()) }
     }
 
@@ -128,8 +129,8 @@ impl Loops {
     }
 
     async fn get(&self, name: &str) -> Result<Loop> {
-        let error = match self.folder().get(name).await {
-            Ok(found) => return Ok(self.dated(found)),
+        let error = match self.folder().resolve(name).await {
+            Ok(id) => return Ok(self.dated(self.folder().get(&id).await?)),
             Err(error) => error,
         };
         let mut named = self.list().await?.items;

@@ -46,8 +46,8 @@ impl Loops {
         self.folder().edit(id, pin).await?;
 
         let tick = if occasion == Occasion::Scheduled { last.to_string() } else { new_id() };
-        let run = match self.start(&found, &tick).await {
-            Ok(session) => self.see_through(&found, &session).await?,
+        let run = match Box::pin(self.start(&found, &tick)).await {
+            Ok(session) => Box::pin(self.see_through(&found, &session)).await?,
             Err(error) => LoopRun {
                 error: Some(self.0.excerpt(&format!("{error:#}"))),
                 ..LoopRun::blank(id, now)
@@ -63,6 +63,16 @@ impl Loops {
             Ok(())
         };
         self.folder().edit(id, note).await?;
+        // Only the last run stays among the sessions. A removed one keeps its transcript until `gc`.
+        let earlier = found
+            .last_run_id
+            .and_then(|id| id.parse().ok())
+            .filter(|id| Some(id) != run.session.as_ref());
+        if let Some(earlier) = self.0.present(earlier.as_ref()).await?
+            && earlier.info().await?.labels.get(LABEL).is_some_and(|of| of == id)
+        {
+            Box::pin(earlier.remove()).await.ok();
+        }
         Ok(run)
     }
 

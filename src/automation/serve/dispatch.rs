@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::Mode;
-use crate::automation::tasks::Graph;
+use crate::automation::tasks::{Graph, RunState};
 use crate::automation::workflows::{Event, Variables};
 use crate::automation::{Task, TaskStatus, TaskType, Workflow, WorkflowState};
 
@@ -31,7 +31,9 @@ pub(super) fn plan<'a>(
     let graph = Graph::new(tasks.iter().map(AsRef::as_ref));
     let others = || tasks.iter().map(AsRef::as_ref).filter(|task| !busy.contains(&*task.id));
     let is_continued = |task: &Task| task.is_in(WorkflowState::Running);
-    let with_agents = others().filter(|task| task.has_agent() && !is_continued(task)).count();
+    let is_alive =
+        |task: &Task| matches!(task.seen.session, Some(RunState::Running | RunState::Escalated));
+    let with_agents = others().filter(|task| is_alive(task) && !is_continued(task)).count();
     let mut free =
         limit.map_or(usize::MAX, |it| (it as usize).saturating_sub(busy.len() + with_agents));
 

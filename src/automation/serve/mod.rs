@@ -18,8 +18,8 @@ use tokio::task::{Id, JoinSet};
 use self::watch::Signals;
 use super::files::Lock;
 use super::tasks::{RunState, dead_ends};
-use super::{Automation, Problem, SYBRA, Task, WorkflowState};
-use crate::{AuditEntry, Error, ErrorKind, Result, Timestamp};
+use super::{Automation, Problem, SYBRA, Task, TaskStatus, WorkflowState};
+use crate::{AuditEntry, Error, ErrorKind, Mode, Result, Timestamp};
 
 /// How long a burst of changes is given to end.
 const SETTLE: Duration = Duration::from_millis(30);
@@ -97,7 +97,7 @@ impl Server {
     async fn run(&mut self, signals: &Signals) {
         loop {
             self.now = Timestamp::now();
-            let due = self.pass(signals).await.unwrap_or_else(|error| {
+            let due = Box::pin(self.pass(signals)).await.unwrap_or_else(|error| {
                 tracing::warn!("{error:#}");
                 Timestamp::now() + REST
             });
@@ -164,14 +164,20 @@ impl Server {
         let settings = automation.settings();
         let is_lost = |task: &&Arc<Task>| {
             let is_interrupted = task.seen.session == Some(RunState::Interrupted);
-            let is_wanted = task.status == super::TaskStatus::InProgress
-                && task.agent_mode == crate::Mode::Headless;
+            let is_wanted =
+                task.status == TaskStatus::InProgress && task.agent_mode == Mode::Headless;
             settings.monitor && is_interrupted && is_wanted && !task.is_in(WorkflowState::Running)
         };
         for task in tasks.iter().filter(is_lost) {
             self.start(
                 Topic::Task(task.id.clone()),
                 work::recover(automation.clone(), task.id.clone()),
+            );
+        }
+        for task in tasks.iter().filter(|task| task.status.is_closed() && task.has_agent()) {
+            self.start(
+                Topic::Task(task.id.clone()),
+                work::dismiss(automation.clone(), task.clone()),
             );
         }
         let noted = tasks.iter().filter(|task| monitor::note(task, settings, now).is_some());

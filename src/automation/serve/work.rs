@@ -8,14 +8,14 @@ use super::dispatch::{self, Action};
 use super::{monitor, pulls};
 use crate::automation::files::Lock;
 use crate::automation::workflows::Variables;
-use crate::automation::{Automation, Note, SYBRA, Task};
-use crate::{ErrorKind, Result, Status, Timestamp};
+use crate::automation::{Automation, Note, SYBRA, Task, for_later, is_passing};
+use crate::{Result, Status, Timestamp};
 
 /// Does what a task calls for. While another process drives it, this waits, ready to take over.
 pub(super) async fn take_up(automation: Automation, id: String) -> Result<()> {
     let (tasks, workflows) = (automation.tasks(), automation.workflows());
     let claim = Lock::take(tasks.lock_path(&id)).await?;
-    let (task, all) = (tasks.get(&id).await?, workflows.all().await?.items);
+    let (task, all) = (tasks.current(&id).await?, workflows.all().await?.items);
     match dispatch::action(&task, &all) {
         None => return Ok(()),
         Some(Action::Continue) => {}
@@ -30,7 +30,7 @@ pub(super) async fn take_up(automation: Automation, id: String) -> Result<()> {
         }
         Some(Action::Launch) => {
             let launched = tasks.launch(&task, None, SYBRA).await;
-            return give_up_on_error(&automation, &id, launched.map(drop)).await;
+            return give_up_on_error(&automation, &id, launched.map(drop).map_err(for_later)).await;
         }
     }
     workflows.drive(&id, claim).await.map(drop)
@@ -43,7 +43,10 @@ pub(super) async fn recover(automation: Automation, id: String) -> Result<()> {
     if session.info().await?.status != Status::Interrupted {
         return Ok(());
     }
-    if let Err(error) = session.resume().await {
+    if let Err(error) = session.resume().await.map_err(for_later) {
+        if is_passing(&error) {
+            return Err(error);
+        }
         session.stop().await?;
         tasks.follow(&id).await?;
         return give_up_on_error(&automation, &id, Err(error)).await;
@@ -52,6 +55,12 @@ pub(super) async fn recover(automation: Automation, id: String) -> Result<()> {
     let text = "its agent was lost, and has been resumed".into();
     let note = Note { at: Timestamp::now(), kind: "recovered".into(), text };
     comment(&automation, &id, |_| Some(note.clone())).await
+}
+
+/// Stops the agent of a task that a person has closed in its file.
+pub(super) async fn dismiss(automation: Automation, task: Arc<Task>) -> Result<()> {
+    automation.tasks().stop_agent(&task).await?;
+    automation.tasks().follow(&task.id).await.map(drop)
 }
 
 /// Writes the monitors' notes on these tasks.
@@ -96,7 +105,7 @@ async fn comment(
 /// Hands a task to a person if its agent cannot start, so that it is not tried for ever.
 async fn give_up_on_error(automation: &Automation, id: &str, result: Result<()>) -> Result<()> {
     match result {
-        Err(error) if !error.is_temporary() && error.kind() != ErrorKind::Storage => {
+        Err(error) if !is_passing(&error) => {
             let reason = automation.excerpt(&format!("its agent cannot start: {error:#}"));
             let halt = |task: &mut Task| {
                 task.halt(reason.clone(), Timestamp::now());

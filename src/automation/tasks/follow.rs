@@ -35,7 +35,7 @@ impl Tasks {
     pub(in crate::automation) async fn follow(&self, id: &str) -> Result<Task> {
         let task = self.folder().get(id).await?;
         let landings = self.landings([&task]).await?;
-        Ok(self.catch_up(&task, &landings).await?.unwrap_or(task))
+        Ok(Box::pin(self.catch_up(&task, &landings)).await?.unwrap_or(task))
     }
 
     /// Brings tasks up to date, and says whether any was not. One that breaks meanwhile is passed by.

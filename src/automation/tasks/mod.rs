@@ -66,10 +66,14 @@ impl Tasks {
 
     /// One task, with its plan and review. A broken file is an error that names its line.
     pub async fn get(&self, id: impl AsRef<str>) -> Result<Task> {
-        let mut task = self.follow(id.as_ref()).await?.with_sidecars().await?;
+        self.current(&self.folder().resolve(id.as_ref()).await?).await
+    }
+
+    /// The same, by its whole id.
+    pub(super) async fn current(&self, id: &str) -> Result<Task> {
+        let mut task = self.follow(id).await?.with_sidecars().await?;
         for id in &task.depends_on {
-            if !self.follow(id).await.is_ok_and(|it| it.id == *id && it.status == TaskStatus::Done)
-            {
+            if !self.follow(id).await.is_ok_and(|it| it.status == TaskStatus::Done) {
                 task.blocked_by.push(id.clone());
             }
         }
@@ -84,14 +88,15 @@ impl Tasks {
     /// Changes a task. Its body and the keys that Sybra does not know stay as they are, unless the
     /// change names them. Closing a task stops its agent, and keeps the work.
     pub async fn update(&self, id: impl AsRef<str>, change: TaskChange) -> Result<Task> {
-        self.update_as(self.0.user(), id.as_ref(), change, |_, _| Ok(())).await
+        let id = self.folder().resolve(id.as_ref()).await?;
+        self.update_as(self.0.user(), &id, change, |_, _| Ok(())).await
     }
 
     /// Deletes a task and the files beside it, even if it is broken. Its agent is stopped, and its
     /// session is kept.
     pub async fn delete(&self, id: impl AsRef<str>) -> Result<()> {
-        let file = self.folder().find(id.as_ref()).await?;
-        let id = files::Source::new(&file, "").stem();
+        let id = self.folder().resolve(id.as_ref()).await?;
+        let file = self.folder().find(&id).await?;
         let task = self.folder().get(&id).await.unwrap_or(Task { id, file, ..Task::default() });
         let mut paths = vec![task.file.clone(), task.file.with_extension("comments.json")];
         paths.extend(task.sidecars());
@@ -129,7 +134,7 @@ impl Tasks {
         let task = self.folder().create(&task.id.clone(), task).await?;
         let data = json!({ "status": task.status });
         self.0.record(task.entry("task.created", by, &task.title, data)).await?;
-        self.get(&task.id).await
+        self.current(&task.id).await
     }
 
     /// Applies `change` if `permit` accepts the task as it is and as it would be.
@@ -153,7 +158,7 @@ impl Tasks {
         if change.status.is_some_and(TaskStatus::is_closed) {
             self.stop_agent(&task).await?;
         }
-        self.get(&task.id).await
+        self.current(&task.id).await
     }
 
     pub(super) fn folder(&self) -> &files::Folder<Task> {
@@ -170,7 +175,7 @@ impl Tasks {
         loop {
             let mut draft = self.folder().draft(id).await?;
             change(&mut draft.new)?;
-            if let Some(task) = self.save(draft, by).await? {
+            if let Some(task) = Box::pin(self.save(draft, by)).await? {
                 return Ok(task);
             }
         }
@@ -210,12 +215,12 @@ impl Tasks {
 
     /// Has the task to itself, unless something else is starting or driving it.
     pub(super) async fn claim(&self, id: &str) -> Result<(Task, Lock)> {
-        let id = self.folder().get(id).await?.id;
+        let id = self.folder().resolve(id).await?;
         let lock = Lock::try_take(self.lock_path(&id)).await?.ok_or_else(|| {
             Error::new(ErrorKind::Busy, format!("task {id} is being worked on"))
                 .with_hint(format!("run `sybra task get {id}` to see how far it is"))
         })?;
-        Ok((self.get(&id).await?, lock))
+        Ok((self.current(&id).await?, lock))
     }
 
     /// `change`, with each of its dependencies checked and spelt out.
@@ -224,7 +229,7 @@ impl Tasks {
             return Ok(change);
         };
         for id in ids.iter_mut() {
-            *id = self.folder().get(id).await?.id;
+            *id = self.folder().resolve(id).await?;
         }
         let all = self.folder().list().await?.items;
         if Graph::new(all.iter().map(AsRef::as_ref)).leads_to(ids, id) {

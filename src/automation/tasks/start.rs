@@ -40,7 +40,7 @@ impl Tasks {
                 .with_hint(format!("run `sybra task update {id} --status todo` first")));
         }
         task.refuse_if_held()?;
-        self.launch(&task, repository, self.0.user()).await
+        Box::pin(self.launch(&task, repository, self.0.user())).await
     }
 
     /// The task that `session` works on, brought up to date, if it is a task's.
@@ -64,7 +64,7 @@ impl Tasks {
     ) -> Result<Session> {
         let is_talk = matches!(task.task_type, TaskType::Research | TaskType::Chat);
         let need = if is_talk { Need::AnyFolder } else { Need::Repository };
-        let session = self.session_for(task, repository, need).await?;
+        let session = Box::pin(self.session_for(task, repository, need)).await?;
         let prompt = task.prompt();
         self.run_for(task, &session, &prompt, &[]).start().await?;
         let begin = |task: &mut Task| {

@@ -163,7 +163,7 @@ async fn create(call: Call) -> Result<Value> {
         (call.automation.tasks(), change(&call).await?.1.status(TaskStatus::New));
     if call.audience == Audience::Task {
         // What a task's agent asks for is done where that task is, and no more freely.
-        let own = tasks.get(&call.owner).await?;
+        let own = tasks.current(&call.owner).await?;
         change = change.require_permissions(own.require_permissions.filter(|asks| *asks));
         change = own.repo_dir.into_iter().fold(change, TaskChange::repo_dir);
         change = change.project(own.project_id.unwrap_or_default());

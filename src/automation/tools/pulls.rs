@@ -78,7 +78,7 @@ struct Arguments {
 async fn forges(call: &Call) -> Result<Vec<(Option<String>, Forge)>> {
     let automation = &call.automation;
     if call.audience == Audience::Task {
-        let task = automation.tasks().get(&call.owner).await?;
+        let task = automation.tasks().current(&call.owner).await?;
         return Ok(vec![(task.project_id.clone(), Forge::of_task(automation, &task).await?)]);
     }
     let projects = match call.arguments::<Arguments>()?.project {

@@ -6,7 +6,7 @@ use super::StepStatus;
 use super::driver::{GLANCE, Job};
 use super::progress::{Outcome, Report};
 use crate::automation::tasks::Need;
-use crate::automation::{SYBRA, Task};
+use crate::automation::{SYBRA, Task, for_later};
 use crate::{Error, Mode, Result, Session, SessionInfo, Status};
 
 impl Job<'_> {
@@ -15,7 +15,7 @@ impl Job<'_> {
         let session = self.session(Need::AnyFolder).await?;
         let info = session.info().await?;
         if self.run.cursor.run.is_none_or(|number| info.runs.len() < number as usize) {
-            self.start(&session, session.settled().await?).await?;
+            Box::pin(self.start(&session, session.settled().await?)).await?;
         }
         let wanted = self.step.config.wait_for_status;
         let reached = async {
@@ -72,7 +72,7 @@ impl Job<'_> {
             Ok(())
         };
         tasks.edit(&self.task.id, SYBRA, reserve).await?;
-        run.start().await?;
+        run.start().await.map_err(for_later)?;
         // The agent is at work by now, and a file that is being edited is no reason to give it up.
         tasks.note_run(&self.task.id, config.role.as_deref(), &prompt).await.ok();
         Ok(())
@@ -97,7 +97,7 @@ impl Job<'_> {
             let is_resting = info.mode == Some(Mode::Interactive) && info.owner_pid.is_some();
             match info.status {
                 Status::Interrupted => {
-                    session.resume().await?;
+                    session.resume().await.map_err(for_later)?;
                     is_recovered = true;
                 }
                 Status::Escalated => {

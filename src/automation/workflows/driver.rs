@@ -8,7 +8,7 @@ use super::template::Values;
 use super::{WorkflowRun, WorkflowState, Workflows};
 use crate::automation::files::{Lock, yaml};
 use crate::automation::tasks::Need;
-use crate::automation::{Automation, SYBRA, Task};
+use crate::automation::{Automation, SYBRA, Task, is_passing};
 use crate::{Error, ErrorKind, Result, Session, Timestamp};
 
 /// How often a step that is at work looks at its task's file.
@@ -30,7 +30,7 @@ impl Workflows {
     pub(in crate::automation) async fn drive(&self, id: &str, _claim: Lock) -> Result<Task> {
         let tasks = self.0.tasks();
         loop {
-            let task = tasks.get(id).await?;
+            let task = tasks.current(id).await?;
             let Some(run) = task.workflow.as_ref().filter(|it| it.state == WorkflowState::Running)
             else {
                 return Ok(task);
@@ -38,9 +38,8 @@ impl Workflows {
             let found = self.find(&run.workflow_id).await;
             match found.and_then(|workflow| Ok((current_step(&workflow, run)?.clone(), workflow))) {
                 Ok((step, workflow)) => {
-                    Job { automation: &self.0, task: &task, run, step: &step }
-                        .take(&workflow)
-                        .await?;
+                    let job = Job { automation: &self.0, task: &task, run, step: &step };
+                    Box::pin(job.take(&workflow)).await?;
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     let halt = |task: &mut Task| {
@@ -67,7 +66,7 @@ impl Job<'_> {
     async fn take(&self, workflow: &Workflow) -> Result<()> {
         let (tasks, Self { task, step, .. }) = (self.automation.tasks(), self);
         tracing::info!(
-            "task {}: {} of {}",
+            "task {}: step `{}` of `{}`",
             task.id,
             step.id.escape_debug(),
             workflow.id.escape_debug()
@@ -76,7 +75,7 @@ impl Job<'_> {
         let outcome = tokio::select! {
             biased;
             () = self.until(is_taken) => None,
-            outcome = self.perform() => Some(outcome),
+            outcome = Box::pin(self.perform()) => Some(outcome),
         };
         let outcome = match outcome {
             None => Outcome::Halted("the task was closed".into()),
@@ -85,7 +84,7 @@ impl Job<'_> {
                 Outcome::Ended(report)
             }
             Some(Ok(outcome)) => outcome,
-            Some(Err(error)) if error.kind() == ErrorKind::Storage => return Err(error),
+            Some(Err(error)) if is_passing(&error) => return Err(error),
             Some(Err(error)) => Outcome::Halted(self.automation.excerpt(&format!("{error:#}"))),
         };
         let advance = |now: &mut Task| {
@@ -106,25 +105,28 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Returns once the task's file meets `test`, or is gone.
+    /// Returns once the task's file meets `test`, or is gone. Some editors take a file away for a
+    /// moment as they save it, so it must be missed twice.
     pub async fn until(&self, test: impl Fn(&Task) -> bool) {
-        let mut now = Ok(self.task.clone());
-        while !now.as_ref().map_or_else(|error: &Error| error.kind() == ErrorKind::NotFound, &test)
-        {
+        let (mut is_met, mut was_missed) = (test(self.task), false);
+        while !is_met {
             tokio::time::sleep(GLANCE).await;
-            now = self.automation.tasks().folder().get(&self.task.id).await;
+            let now = self.automation.tasks().folder().get(&self.task.id).await;
+            let is_missed = now.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+            is_met = now.is_ok_and(|task| test(&task)) || (is_missed && was_missed);
+            was_missed = is_missed;
         }
     }
 
     /// The task's session, which is made if need be.
     pub async fn session(&self, need: Need) -> Result<Session> {
         let need = if self.step.config.needs_worktree { Need::Repository } else { need };
-        self.automation.tasks().session_for(self.task, None, need).await
+        Box::pin(self.automation.tasks().session_for(self.task, None, need)).await
     }
 
     /// What templates can name. The task is read again, since making its session gives it a branch.
     pub async fn values(&self) -> Result<Values> {
-        let task = self.automation.tasks().get(&self.task.id).await?;
+        let task = self.automation.tasks().current(&self.task.id).await?;
         let project = self.automation.projects().of(&task).await.ok().flatten();
         Ok(Values::new(&task, Some(self.step), project.as_ref()))
     }

@@ -33,12 +33,13 @@ impl Job<'_> {
             if named.is_empty() { &self.automation.sybra().settings().reviewers } else { named };
         let verdicts =
             if review.files().is_empty() { Vec::new() } else { review.verdicts(reviewers).await? };
-        let gravest = [Ruling::Failed, Ruling::Broke, Ruling::Passed].into_iter();
-        let ruling = { gravest }.find(|ruling| verdicts.iter().any(|it| it.ruling == *ruling));
+        let mut gravest_first = [Ruling::Failed, Ruling::Broke, Ruling::Passed].into_iter();
+        let ruling = gravest_first.find(|ruling| verdicts.iter().any(|it| it.ruling == *ruling));
 
         let findings = findings(&verdicts);
         let mut report = match ruling {
-            None => Report::new(StepStatus::Skipped, &findings),
+            None if verdicts.is_empty() => Report::new(StepStatus::Skipped, "nothing has changed"),
+            None => Report::new(StepStatus::Skipped, &verdicts[0].summary),
             Some(Ruling::Passed) => Report::done(&findings),
             Some(_) => Report::new(StepStatus::Failed, &findings),
         };
@@ -69,8 +70,8 @@ impl Job<'_> {
     pub async fn land(&self) -> Result<Report> {
         let session = self.session(Need::Repository).await?;
         let landed = match self.step.kind {
-            Kind::Merge => self.merge(&session).await,
-            _ => self.propose(&session).await,
+            Kind::Merge => Box::pin(self.merge(&session)).await,
+            _ => Box::pin(self.propose(&session)).await,
         };
         let refused = |error| Report::needs_person(self.automation.excerpt(&format!("{error:#}")));
         Ok(landed.unwrap_or_else(refused))

@@ -110,7 +110,7 @@ impl Workflows {
         let id = waiting(&tasks.get(task).await?).map(|(id, _)| id.to_owned())?;
         // Whoever brought it to the wait may not have let go yet.
         let lock = Lock::take(tasks.lock_path(&id)).await?;
-        let task = tasks.get(&id).await?;
+        let task = tasks.current(&id).await?;
         let (_, run) = waiting(&task)?;
         let workflow = self.find(&run.workflow_id).await?;
         let step = driver::current_step(&workflow, run)?;

@@ -23,7 +23,7 @@ impl Job<'_> {
     pub async fn perform(&self) -> Result<Outcome> {
         let config = &self.step.config;
         let report = match self.step.kind {
-            Kind::RunAgent => return self.run_agent().await,
+            Kind::RunAgent => return Box::pin(self.run_agent()).await,
             Kind::WaitHuman => {
                 let shown = self.work().await?.map(|review| review.revision().clone());
                 return Ok(Outcome::Waits { reason: self.reason().await?, shown });
@@ -33,7 +33,7 @@ impl Job<'_> {
                 Report::done(status.as_str()).moving(status, self.reason().await?)
             }
             Kind::Condition => Report::default(),
-            Kind::Shell => self.shell().await?,
+            Kind::Shell => Box::pin(self.shell()).await?,
             Kind::VerifyCommits => match self.work().await?.map_or(0, |it| it.files().len()) {
                 0 => Report::needs_person("the agent changed nothing".into()),
                 files => Report::done(format!("{files} changed")),
@@ -47,9 +47,9 @@ impl Job<'_> {
                 let edited = self.close_issue().await;
                 edited.unwrap_or_else(|error| Report::new(StepStatus::Failed, error.to_string()))
             }
-            Kind::Review => self.review().await?,
-            Kind::Sync => self.sync().await?,
-            Kind::Merge | Kind::Pr => self.land().await?,
+            Kind::Review => Box::pin(self.review()).await?,
+            Kind::Sync => Box::pin(self.sync()).await?,
+            Kind::Merge | Kind::Pr => Box::pin(self.land()).await?,
         };
         Ok(report.into())
     }

@@ -169,20 +169,19 @@ impl Object for Values {
 pub(super) fn mistakes(template: &str) -> Vec<(u32, String)> {
     let line_at = |offset: usize| template[..offset].matches('\n').count() as u32 + 1;
     let engine = engine();
-    let parsed = match engine.template_from_str(template) {
+    let parsed = engine.template_from_str(template);
+    let in_go = template.match_indices("{{").take(1000).filter_map(|(start, _)| {
+        let action = template[start..].split_inclusive("}}").next()?;
+        // `{{ shellquote .Task.ID }}` also parses as minijinja, though to no purpose.
+        let is_call = FUNCTIONS.iter().any(|name| action.contains(&format!("{name} .")));
+        let new = respell(action).filter(|_| is_call || parsed.is_err())?;
+        Some((line_at(start), format!("`{action}` is Go's spelling; write `{new}`")))
+    });
+    let in_go = Vec::from_iter(in_go.take(20));
+    let parsed = match parsed {
+        _ if !in_go.is_empty() => return in_go,
+        Err(error) => return vec![(error.line().unwrap_or(1) as u32, describe(&error))],
         Ok(parsed) => parsed,
-        Err(error) => {
-            let in_go = template.match_indices("{{").filter_map(|(start, _)| {
-                let action = template[start..].split_inclusive("}}").next()?;
-                let message = format!("`{action}` is Go's spelling; write `{}`", respell(action)?);
-                Some((line_at(start), message))
-            });
-            let mut found: Vec<_> = in_go.take(20).collect();
-            if found.is_empty() {
-                found.push((error.line().unwrap_or(1) as u32, describe(&error)));
-            }
-            return found;
-        }
     };
     let Values(all) = Values::new(&Task::default(), None, None);
     let check = |path: String| {

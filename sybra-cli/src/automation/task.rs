@@ -7,9 +7,8 @@ use super::activity::Audit;
 use super::fields::Fields;
 use super::{Order, Project, deleted, views, warn_of};
 use crate::app::App;
-use crate::commands::run::{conclude, start};
+use crate::commands::run::launch;
 use crate::failure::Outcome;
-use crate::owner::Started;
 use crate::values::parsed;
 
 /// Keep a board of tasks for agents; `sybra-cli VERB` is the same command
@@ -108,11 +107,7 @@ impl Task {
                 deleted(app, "task", &id)
             }
             Verb::Start { id: Id { id: task }, detach } => {
-                let order = Order::StartTask { task, repo: app.repo()? };
-                let Started { session, seq } = start(app, &order.into()).await?;
-                let session = app.session(session.as_str()).await?;
-                out.print([crate::views::session::name(&session.info().await?)])?;
-                conclude(app, &session, (!detach).then_some(seq), &[]).await
+                launch(app, &Order::StartTask { task, repo: app.repo()? }.into(), detach).await
             }
             Verb::Board => {
                 let board = tasks.board().await?;

@@ -135,18 +135,7 @@ impl Limits {
 impl Run {
     pub async fn run(self, app: &App) -> Outcome {
         let detach = self.detach;
-        let Started { session, seq } =
-            start(app, &Job::Start(Box::new(self.into_start(app).await?))).await?;
-        let session = app.session(session.as_str()).await?;
-        let info = session.info().await?;
-        let gaps = dropped_promises(app, &info).await?;
-        let about = [info.provider.as_deref(), info.branch.as_deref()];
-        let about = Line::new(DIM, about.into_iter().flatten().collect::<Vec<_>>().join(" on "));
-        app.out.print([name(&info), about])?;
-        if !detach && info.mode == Some(Mode::Interactive) && app.out.can_ask() {
-            return exec::attach(app, &session).await;
-        }
-        conclude(app, &session, (!detach).then_some(seq), &gaps).await
+        launch(app, &Job::Start(Box::new(self.into_start(app).await?)), detach).await
     }
 
     async fn into_start(self, app: &App) -> Outcome<Start> {
@@ -249,6 +238,21 @@ struct Shown<'a> {
     session: &'a SessionInfo,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     dropped_promises: &'a [Gap],
+}
+
+/// Has an owner do a job that starts a run, and unless `detach` follows or joins that.
+pub(crate) async fn launch(app: &App, job: &Job, detach: bool) -> Outcome {
+    let Started { session, seq } = start(app, job).await?;
+    let session = app.session(session.as_str()).await?;
+    let info = session.info().await?;
+    let gaps = dropped_promises(app, &info).await?;
+    let about = [info.provider.as_deref(), info.branch.as_deref()];
+    let about = Line::new(DIM, about.into_iter().flatten().collect::<Vec<_>>().join(" on "));
+    app.out.print([name(&info), about])?;
+    if !detach && info.mode == Some(Mode::Interactive) && app.out.can_ask() {
+        return exec::attach(app, &session).await;
+    }
+    conclude(app, &session, (!detach).then_some(seq), &gaps).await
 }
 
 /// Has an owner do a job that makes a session, and shows its progress.

@@ -77,7 +77,8 @@ steps:
     config:
       status: in-review
       status_reason: >-
-        {% if task.code_review and not task.reviewed %}the reviewers have not passed it{% endif %}
+        {% if prev.step_id in ["merge", "pr"] %}{{ prev.output }}
+        {% elif task.code_review and not task.reviewed %}the reviewers have not passed it{% endif %}
       human_actions: [merge, pr, revise, cancel]
     next:
       - {when: {field: vars.human_action, operator: equals, value: merge}, goto: merge}
@@ -103,10 +104,15 @@ steps:
 
   - id: merge
     type: merge
+    next:
+      - {when: {field: vars.step.merge.status, operator: equals, value: failed}, goto: decide}
+      - goto: ""
 
   - id: pr
     type: pr
-    next: [{goto: close_issue}]
+    next:
+      - {when: {field: vars.step.pr.status, operator: equals, value: failed}, goto: decide}
+      - goto: close_issue
 
   - id: close_issue
     type: ensure_pr_closes_issue
