@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod automation;
 mod gateway;
 mod house_rules;
 mod providers;
