@@ -72,6 +72,8 @@ pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
     #[cfg(not(target_os = "linux"))]
     let native = sandboxes::Seatbelt::new(&env);
     let builder = builder.sandbox(native).sandbox(sandboxes::Container::new(&env));
+    #[cfg(feature = "kubernetes")]
+    let builder = builder.sandbox(sandboxes::Kubernetes::new(&env));
     builder.sandbox(sandboxes::Unconfined::new(&env))
 }
 

@@ -5,6 +5,7 @@
 //! | `Bubblewrap` | Linux, WSL2 | namespaces and a seccomp filter |
 //! | [`Seatbelt`] | macOS | a profile for `sandbox-exec`. **It has not been run on a Mac.** |
 //! | [`Container`] | both | a container of Podman or Docker, from your image |
+//! | `Kubernetes` | both | a pod, from your image (feature `kubernetes`) |
 //! | [`Unconfined`] | both | nothing: it is for a machine that is already disposable |
 //!
 //! [`native`] picks the first or the second. A [`Sandbox`] opens a [`Jail`] from a [`JailSpec`],
@@ -72,6 +73,8 @@ mod doors;
 mod environment;
 mod failure;
 mod host;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod mountless;
 mod mounts;
 mod probe;
@@ -87,6 +90,8 @@ use std::sync::Arc;
 #[cfg(target_os = "linux")]
 pub use bubblewrap::Bubblewrap;
 pub use container::Container;
+#[cfg(feature = "kubernetes")]
+pub use kubernetes::Kubernetes;
 pub use seatbelt::Seatbelt;
 use sybra_core::HostEnv;
 use sybra_core::backend::Sandbox;

@@ -6,6 +6,7 @@ macro_rules! pipeline {
         pipeline!($engine;
             the_sandbox_conforms,
             claude_works_from_the_prompt_to_the_merge,
+            an_interactive_run_is_typed_into_and_reviewed_live,
             a_lost_jail_leaves_a_conversation_to_resume,
             a_stop_keeps_the_work,
             ports_lead_in_and_out,
@@ -21,6 +22,9 @@ macro_rules! pipeline {
     )+};
 }
 
+mod cluster;
+mod measure;
 mod pipeline;
 mod podman;
 mod rig;
+mod shell;

@@ -4,11 +4,12 @@
 use sybra::backend::{Command, Launch, Runner, Sandbox, Stdio};
 use sybra::sandboxes::conformance;
 use sybra::testing::{Script, ScriptedAgent, ScriptedModel, Turn};
-use sybra::{Answer, Ask, ErrorKind, Escalation, Gc, HostEnv, Merge, Piped, Status};
+use sybra::{Answer, Ask, ErrorKind, Escalation, Gc, HostEnv, Merge, Mode, Piped, Status};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::rig::*;
+use crate::shell::Shell;
 
 pub async fn the_sandbox_conforms(engine: Engine<impl Sandbox>) {
     let rig = Rig::new(engine).await;
@@ -55,6 +56,21 @@ pub async fn claude_works_from_the_prompt_to_the_merge(engine: Engine<impl Sandb
     assert_eq!(rig.sh("cat a.txt; git log -1 --format=%s").await, "yes\nAdd a");
     assert_eq!(notices(&session).await, "");
     session.remove().await.unwrap();
+}
+
+pub async fn an_interactive_run_is_typed_into_and_reviewed_live(engine: Engine<impl Sandbox>) {
+    let rig = Rig::new(engine).await;
+    let sybra = rig.engine.open(rig.builder().provider(Shell), rig.env()).await;
+    for runner in ["pty", "tmux"] {
+        let session = sybra.session(rig.repo(), "Hello").provider("sh").mode(Mode::Interactive);
+        let session = session.runner(runner).ask(Ask::Never).start().await.unwrap();
+        settles_as(&session, Status::Idle).await;
+        let terminal = session.terminal().await.unwrap();
+        terminal.write(b"echo $FROM_IMAGE-typed | tee typed.txt\r").await.unwrap();
+        until("the echo", async || terminal.frame().await.unwrap().contains("yes-typed")).await;
+        until_changed(&rig.sybra().await.get(session.id()).await.unwrap(), "typed.txt").await;
+        session.stop().await.unwrap();
+    }
 }
 
 pub async fn a_lost_jail_leaves_a_conversation_to_resume(engine: Engine<impl Sandbox>) {
@@ -154,10 +170,12 @@ pub async fn gc_reaps_what_a_killed_owner_left(engine: Engine<impl Sandbox>) {
     let session = sybra.get(sybra.list().await.unwrap().remove(0).id).await.unwrap();
     until_changed(&session, "work").await;
     let label = rig.label().await;
-    assert_ne!(rig.listed(&label).await, "");
+    let runs = async || !rig.sh(&format!("{}{label}", rig.engine.running)).await.is_empty();
+    assert!(runs().await);
 
     owner.aborter()();
     owner.wait().await;
+    until("the jail ends by itself", async || !runs().await).await;
     assert_eq!(sybra.gc(Gc::default()).await.unwrap().errors.len(), 0);
     assert_eq!(rig.listed(&label).await, "");
     settles_as(&session, Status::Interrupted).await;

@@ -9,6 +9,7 @@ use crate::rig::*;
 const PODMAN: Engine<Container> = Engine {
     sandbox: |env, image| Container::new(env).image(image),
     list: "podman ps --all --format '{{.Names}}' --filter label=",
+    running: "podman ps --quiet --filter label=",
     remove: "podman rm --force --time 0",
     no_image: "image not known",
 };

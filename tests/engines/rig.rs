@@ -20,6 +20,8 @@ pub struct Engine<S> {
     pub sandbox: fn(&HostEnv, &str) -> S,
     /// A command that lists the jails with the label that follows it.
     pub list: &'static str,
+    /// The same for those whose processes run.
+    pub running: &'static str,
     /// A command that takes away the jail whose name follows it.
     pub remove: &'static str,
     /// What the engine says about an image that it lacks.

@@ -117,6 +117,7 @@ pub(super) struct Sandbox {
     #[serde(deserialize_with = "unless_blank")]
     pub cpus: Option<Cores>,
     pub processes: Option<u32>,
+    pub kubernetes: super::engines::Cluster,
 }
 
 #[derive(Debug, Default, Deserialize)]

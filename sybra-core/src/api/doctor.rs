@@ -100,7 +100,12 @@ impl Sybra {
             (
                 jail.confines_network,
                 "contained",
-                "the agent can reach the network without the gateway",
+                if jail.asks_to_confine_network {
+                    "it cannot be confirmed that the network policy is enforced; if it is not, the \
+                     agent can reach the network without the gateway"
+                } else {
+                    "the agent can reach the network without the gateway"
+                },
             ),
             (jail.private_loopback, "contained", "sessions share the host's ports"),
             (

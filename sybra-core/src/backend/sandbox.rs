@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -25,6 +26,13 @@ pub trait Sandbox: Send + Sync + 'static {
 
     /// What it enforces.
     fn capabilities(&self) -> SandboxCapabilities;
+
+    /// The sandbox that looks after a session's files on this machine. One that
+    /// [copies files](SandboxCapabilities::copies_files) must have one, and [`reap`](Self::reap) its
+    /// jails too.
+    fn companion(&self) -> Option<Arc<dyn Sandbox>> {
+        None
+    }
 
     /// Runs a real command in a real jail. The error names the cause and the remedy.
     async fn probe(&self) -> Result<()>;
@@ -48,6 +56,8 @@ pub struct SandboxCapabilities {
     pub confines_reads: bool,
     /// Nothing can be reached but the gateway and the spec's host ports.
     pub confines_network: bool,
+    /// It asks its platform to confine the network, which it may be unable to confirm.
+    pub asks_to_confine_network: bool,
     /// The host's processes cannot be seen, signalled or traced.
     pub hides_processes: bool,
     /// Closing the jail ends every process in it, daemons included.
@@ -60,6 +70,9 @@ pub struct SandboxCapabilities {
     pub limits_resources: bool,
     /// Programs come from an image, the agent among them, and not from the host.
     pub brings_programs: bool,
+    /// A jail gets copies of its mounts when it [loads](Jail::load), and the host sees nothing that
+    /// it writes. Sybra brings the work back through the jail's commands.
+    pub copies_files: bool,
 }
 
 /// What one jail holds, besides the system folders and toolchains that its sandbox supplies.

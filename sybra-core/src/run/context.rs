@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{Mutex, mpsc, watch};
+use tokio_util::sync::CancellationToken;
 
+use super::remote::Harvest;
 use super::{Door, Enclosure, Gatekeeper, Link, Report, Site, prologue};
 use crate::backend::{
     AgentLaunch, Connection, Hook, Input, Message, Mount, Outcome, Process, RepoFile, RunContext,
@@ -34,6 +36,8 @@ pub(crate) struct AgentContext {
     hooks: Mutex<mpsc::Receiver<Hook>>,
     /// Locked for the whole of a spawn, so that closing never misses a jail that is being opened.
     stage: Mutex<Stage>,
+    /// Ends the opening of a remote jail, which can take minutes.
+    leaving: CancellationToken,
     terminal: watch::Sender<Option<Arc<dyn Terminal>>>,
 }
 
@@ -66,6 +70,7 @@ impl AgentContext {
             taken: AtomicU64::new(0),
             hooks: Mutex::new(hooks),
             stage: Mutex::new(Stage::Waiting(door)),
+            leaving: CancellationToken::new(),
             terminal: watch::Sender::new(None),
         };
         (Arc::new(context), input)
@@ -81,6 +86,9 @@ impl AgentContext {
 
     /// Waits for the agent's process to exit, after sending `signal` to everything in the jail.
     pub async fn exited(&self, signal: Option<Signal>) {
+        if self.site.remote.is_some() {
+            self.leaving.cancel();
+        }
         let mut stage = self.stage.lock().await;
         let Stage::Open { enclosure, exit } = &mut *stage else {
             *stage = Stage::Closed;
@@ -130,7 +138,9 @@ impl RunContext for AgentContext {
         let RunSpec { assets, install, mode, .. } = &self.spec;
         let command = prologue::wrap(command, files, &self.site.config.services, assets).await?;
         let readable = install.paths.iter().chain([assets]).map(Mount::read);
-        let enclosure = self.site.open(door, readable.chain(mounts).collect()).await?;
+        let opening = self.site.open(door, readable.chain(mounts).collect());
+        let opened = self.leaving.run_until_cancelled(opening).await;
+        let enclosure = opened.ok_or_else(|| not_running("the agent has been stopped"))??;
         let stdio = match mode {
             Mode::Headless => Stdio::Private,
             Mode::Interactive => Stdio::Terminal(TerminalSize::default()),
@@ -198,6 +208,9 @@ impl RunContext for AgentContext {
 
     async fn delivered(&self, message: &Message) {
         self.link.send(Report::Delivered(message.id.clone()));
+        if let Stage::Open { enclosure, .. } = &*self.stage.lock().await {
+            enclosure.harvest.iter().for_each(Harvest::hasten);
+        }
     }
 
     async fn working(&self) {

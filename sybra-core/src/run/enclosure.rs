@@ -5,11 +5,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Gatekeeper, ports};
+use super::remote::Harvest;
+use super::{Gatekeeper, Remote, ports};
 use crate::backend::{
     Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio,
 };
@@ -17,6 +19,7 @@ use crate::gateway::{Address, Gateway, Model, Network};
 use crate::model::{Error, ErrorKind, HostEnv, ResourceLimits, Result, SessionId};
 use crate::process::Cell;
 use crate::store::{RepoConfig, SessionPaths, create_private_dir};
+use crate::workspace::Ferry;
 
 /// The host's variables that every jail gets, besides those that start with `LC_`.
 const PASSED: [&str; 6] = ["USER", "LOGNAME", "LANG", "TZ", "TERM", "COLORTERM"];
@@ -34,6 +37,7 @@ pub(crate) struct Site {
     pub limits: ResourceLimits,
     pub network: Arc<Network>,
     pub address: Address,
+    pub remote: Option<Remote>,
 }
 
 /// What the gateway offers one jail.
@@ -46,8 +50,10 @@ pub(crate) struct Door {
 
 /// An open jail of a session. Dropping it closes it in the background.
 pub(crate) struct Enclosure {
-    cell: Cell,
-    session: SessionId,
+    /// The harvest shares it until its last trip.
+    pub(super) cell: Arc<Cell>,
+    pub(super) session: SessionId,
+    pub(super) harvest: Option<Harvest>,
     env: BTreeMap<OsString, OsString>,
     tree: PathBuf,
     gateway: JoinHandle<()>,
@@ -69,6 +75,8 @@ impl Site {
         [self.paths.home(), self.paths.tmp()].iter().try_for_each(|dir| create_private_dir(dir))?;
         let cell = Cell::open(&*self.sandbox, self.paths.jails(), |spec| {
             spec.mounts = self.mounts().chain(extra).collect();
+            spec.mounts
+                .extend(self.remote.as_ref().and(spec.control_dir.parent()).map(Ferry::mount));
             spec.gateway_port = Some(self.address.port());
             spec.host_ports.clone_from(&self.config.host_ports);
             spec.limits = self.limits;
@@ -91,7 +99,15 @@ impl Site {
             door.gatekeeper.close();
         }));
         let (session, env, tree) = (self.session.clone(), self.env(), self.paths.tree());
-        Ok(Enclosure { cell, session, env, tree, gateway, ports })
+        let mut enclosure =
+            Enclosure { cell: cell.into(), session, harvest: None, env, tree, gateway, ports };
+        if let Some(remote) = &self.remote {
+            match remote.connect(&enclosure, &self.config.setup).await {
+                Ok(harvest) => enclosure.harvest = Some(harvest),
+                Err(error) => return enclosure.close().await.and(Err(error)),
+            }
+        }
+        Ok(enclosure)
     }
 
     fn mounts(&self) -> impl Iterator<Item = Mount> {
@@ -159,12 +175,17 @@ impl Enclosure {
     /// Ends everything inside, and returns once the gateway has booked what was in flight.
     pub async fn close(self) -> Result<()> {
         drop(self.ports);
+        let harvested = OptionFuture::from(self.harvest.map(Harvest::finish)).await;
         let lost = self.cell.jail().lost().await;
-        let closed = self.cell.close().await;
+        let closed =
+            OptionFuture::from(Arc::into_inner(self.cell).map(Cell::close)).await.unwrap_or(Ok(()));
         if closed.is_err() {
             self.gateway.abort();
         }
         self.gateway.await.ok();
-        lost.map_or(closed, |reason| Err(Error::new(ErrorKind::SandboxLost, reason)))
+        match lost {
+            Some(reason) => Err(Error::new(ErrorKind::SandboxLost, reason)),
+            None => harvested.transpose().and(closed),
+        }
     }
 }

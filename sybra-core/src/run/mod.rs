@@ -7,9 +7,11 @@ mod gatekeeper;
 mod link;
 mod ports;
 mod prologue;
+mod remote;
 
 pub(crate) use context::{AgentContext, TerminalWatch};
 pub(crate) use enclosure::{Door, Enclosure, Site};
 pub(crate) use gatekeeper::{Gatekeeper, Grounds};
 pub(crate) use link::{Link, Pending, Report, Ticket};
 pub(crate) use ports::publish;
+pub(crate) use remote::Remote;

@@ -1,5 +1,6 @@
 //! Finds a provider that can honour a run, before anything is made for it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,8 +8,8 @@ use async_trait::async_trait;
 
 use super::Engine;
 use crate::backend::{Billing, Credentials, Install, ModelRoute, Provider, Sandbox};
-use crate::model::{Ask, Caps, Error, ErrorKind, Mode, Result, Secret, Timestamp};
-use crate::store::{Redactor, RunOptions, SessionRecord};
+use crate::model::{Ask, Caps, Error, ErrorKind, HostEnv, Mode, Result, Secret, Timestamp};
+use crate::store::{Redactor, RunOptions, SessionPaths, SessionRecord};
 
 /// A provider that is installed and has a credential.
 #[derive(Clone)]
@@ -21,6 +22,14 @@ pub(crate) struct Agent {
 impl Agent {
     pub fn billing(&self) -> Option<Billing> {
         self.route.as_ref().map(|route| route.billing())
+    }
+
+    /// The folder in the session's home that it saves conversations in, or else all of that home.
+    pub async fn conversations(&self, paths: &SessionPaths, env: &HostEnv) -> Result<PathBuf> {
+        let (provider, tree, env) = (self.provider.clone(), paths.tree(), env.clone());
+        let transcript =
+            crate::store::blocking(move || Ok(provider.transcript("", &tree, &env))).await?;
+        Ok(transcript.map_or_else(|| paths.home(), |it| paths.home().join(it.folder)))
     }
 
     /// Refuses a run that asks for what the provider cannot do.

@@ -190,10 +190,12 @@ impl Engine {
         hosts: Vec<Host>,
         progress: &(dyn Fn(Progress) + Send + Sync),
     ) -> Result<()> {
-        let record = self.store.session(id).await?;
-        let Some(script) = record.config.setup.last() else { return Ok(()) };
+        let mut record = self.store.session(id).await?;
+        // A jail that has only a copy of the tree would otherwise run it first by itself.
+        let setup = std::mem::take(&mut record.config.setup);
+        let Some(script) = setup.last() else { return Ok(()) };
         progress(Progress::RunningSetup);
-        let command = Command::shell(r#"exec "$@" </dev/null 2>&1"#).args(&record.config.setup);
+        let command = Command::shell(r#"exec "$@" </dev/null 2>&1"#).args(&setup);
         let (enclosure, mut process) = self.exec(&record, command, Stdio::Pipes, hosts).await?;
 
         let (stdout, exit) = (process.stdout.take(), process.wait());

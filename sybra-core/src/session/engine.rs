@@ -13,9 +13,9 @@ use crate::decide::approvals::Policy;
 use crate::decide::risk::Scope;
 use crate::gateway::{Address, Network};
 use crate::model::{Context, Error, ErrorKind, HostEnv, Result, SessionId, Settings, Status};
-use crate::run::{Grounds, Site, TerminalWatch};
+use crate::run::{Grounds, Remote, Site, TerminalWatch};
 use crate::store::{RunOptions, SessionPaths, SessionRecord, Store, create_private_dir};
-use crate::workspace::Workspace;
+use crate::workspace::{Cargo, Workspace};
 
 pub(crate) struct Engine {
     pub store: Store,
@@ -92,7 +92,9 @@ impl Engine {
             }
             None => create_private_dir(&paths.tree()).map(|()| vec![Mount::write(paths.tree())])?,
         };
+        let remote = self.remote(record, &*sandbox)?;
         Ok(Site {
+            remote,
             session: record.id.clone(),
             address: Address::new(sandbox.capabilities().private_loopback)?,
             sandbox,
@@ -104,6 +106,23 @@ impl Engine {
             limits: self.settings.limits,
             network: self.network.clone(),
         })
+    }
+
+    /// What comes back from the session's jails, if they have only copies of its files.
+    fn remote(&self, record: &SessionRecord, sandbox: &dyn Sandbox) -> Result<Option<Remote>> {
+        if !sandbox.capabilities().copies_files {
+            return Ok(None);
+        }
+        let companion = sandbox.companion().ok_or_else(|| {
+            let message =
+                format!("the sandbox `{}` copies files and has no companion", sandbox.name());
+            Error::new(ErrorKind::Unsupported, message)
+        })?;
+        let (paths, workspace) = (self.paths(&record.id), self.workspace_if_any(record)?);
+        let folders =
+            Vec::from_iter((workspace.is_none() && !record.scratch).then(|| paths.tree()));
+        let cargo = Cargo { companion, paths, workspace, folders };
+        Ok(Some(Remote { cargo, store: self.store.clone() }))
     }
 
     /// What the requests of a jail at `site` are decided by, so far with nobody to ask.

@@ -23,6 +23,7 @@ impl Workspace {
     /// Records `HEAD` and every file that is not ignored, and brings the user's branch into step.
     /// It is safe beside a live agent. For a session that has no worktree now, it is the last one.
     pub async fn snapshot(&self) -> Result<Snapshot> {
+        self.gather().await?;
         let mut site = self.lock().await?;
         site.refresh(Look::Files).await?;
         Ok(site.record.last)
@@ -30,6 +31,7 @@ impl Workspace {
 
     /// Takes a snapshot, and gives it the next number.
     pub async fn checkpoint(&self) -> Result<Snapshot> {
+        self.gather().await?;
         let mut site = self.lock().await?;
         site.refresh(Look::Files).await?;
         site.number().await?;
@@ -145,7 +147,12 @@ impl Site<'_> {
     /// Runs the script. There is no pack if the work store already has everything.
     async fn receive(&self, cell: &Cell, look: Look) -> Result<(Report, Option<Quarantine>)> {
         let record = &self.record;
-        let body = concat!(include_str!("scripts/survey.sh"), include_str!("scripts/capture.sh"));
+        let body = concat!(
+            "known=$(cat)\n",
+            include_str!("scripts/survey.sh"),
+            include_str!("scripts/stage.sh"),
+            include_str!("scripts/capture.sh")
+        );
         let script = self
             .script(body)
             .envs([("LAST", record.last.head.as_str()), ("START", record.start.as_str())])

@@ -31,17 +31,9 @@ impl Site<'_> {
 
     /// A command that runs `body` in the tree, after `scripts/prelude.sh`.
     pub(super) fn script(&self, body: &str) -> Command {
-        let settings = OVERRIDES.iter().enumerate().flat_map(|(at, (key, value))| {
-            [(format!("GIT_CONFIG_KEY_{at}"), *key), (format!("GIT_CONFIG_VALUE_{at}"), *value)]
-        });
         let shadow = self.layout.shadow(Access::Read).inner;
-        Command::shell([include_str!("scripts/prelude.sh"), body].concat())
+        script(body)
             .dir(self.layout.tree())
-            .envs(settings)
-            .env("GIT_CONFIG_COUNT", OVERRIDES.len().to_string())
-            .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
-            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")])
-            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")])
             .envs([("HOME", &shadow), ("TMPDIR", &shadow), ("SHADOW", &shadow)])
             .env("PRIVATE", self.layout.private(Access::Read).inner)
             .env("STORE", self.stores.base())
@@ -70,13 +62,12 @@ impl Site<'_> {
         let granted = self.config.readable().map(|(_, real)| real.clone());
         let readable = granted.chain(self.shared_paths()).map(Mount::read);
         let mounts = readable.chain(mounts).collect();
-        Cell::open(&*self.workspace.sandbox, jails, |spec| spec.mounts = mounts).await
+        Cell::open(&*self.workspace.keeper(), jails, |spec| spec.mounts = mounts).await
     }
 
     /// Runs a script to its end, and closes its jail.
     pub(super) async fn run(&self, cell: Cell, script: Command, input: &[u8]) -> Result<Output> {
-        let output = patiently(cell.output(script, input)).await;
-        cell.close().await.and(output).and_then(succeeded)
+        run(cell, script, input).await
     }
 
     /// The same for a script that reads a pack, which holds what a jail lacks of `commits`.
@@ -97,6 +88,25 @@ impl Site<'_> {
     }
 }
 
+/// A command that runs `body` after `scripts/prelude.sh`, with git deaf to everyone's settings.
+pub(super) fn script(body: &str) -> Command {
+    let settings = OVERRIDES.iter().enumerate().flat_map(|(at, (key, value))| {
+        [(format!("GIT_CONFIG_KEY_{at}"), *key), (format!("GIT_CONFIG_VALUE_{at}"), *value)]
+    });
+    Command::shell([include_str!("scripts/prelude.sh"), body].concat())
+        .envs(settings)
+        .env("GIT_CONFIG_COUNT", OVERRIDES.len().to_string())
+        .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
+        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")])
+        .envs([("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")])
+}
+
+/// Runs a script to its end, and closes its jail.
+pub(super) async fn run(cell: Cell, script: Command, input: &[u8]) -> Result<Output> {
+    let output = patiently(cell.output(script, input)).await;
+    cell.close().await.and(output).and_then(succeeded)
+}
+
 pub(super) async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| {
         Err(Error::new(ErrorKind::TimedOut, "git worked on the session's files for 30 minutes")
@@ -109,7 +119,7 @@ pub(super) fn flag(is_set: bool) -> &'static str {
     if is_set { "yes" } else { "" }
 }
 
-fn succeeded(output: Output) -> Result<Output> {
+pub(super) fn succeeded(output: Output) -> Result<Output> {
     if output.success() { Ok(output) } else { Err(script_failure(&output.stderr)) }
 }
 

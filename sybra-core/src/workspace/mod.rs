@@ -26,6 +26,7 @@ mod lfs;
 mod link;
 mod origin;
 mod reclaim;
+mod remote;
 mod removal;
 mod rewind;
 mod settings;
@@ -37,6 +38,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use origin::{Origin, Start};
+pub(crate) use remote::{Cargo, Ferry, Trip};
 pub(crate) use removal::{Departure, Ground};
 pub(crate) use stores::Stores;
 
@@ -84,7 +86,12 @@ impl Workspace {
     }
 
     fn layout(&self) -> Layout {
-        Layout::new(self.store.paths().session(&self.id), self.sandbox.capabilities())
+        Layout::new(self.store.paths().session(&self.id), self.keeper().capabilities())
+    }
+
+    /// The sandbox whose jails work on the files that are on the host.
+    fn keeper(&self) -> Arc<dyn Sandbox> {
+        self.sandbox.companion().unwrap_or_else(|| self.sandbox.clone())
     }
 }
 

@@ -119,10 +119,14 @@ impl Site<'_> {
 
     /// Makes a new shadow git directory.
     pub(super) fn create_shadow(&self, source: &Source) -> Result<()> {
+        self.shadow_git_dir(source).create(&self.layout.shadow(Access::Read).host)
+    }
+
+    /// A git directory that can read the agent's objects.
+    pub(super) fn shadow_git_dir(&self, source: &Source) -> GitDir {
         let lenders = [self.layout.private(Access::Read).inner, self.stores.base()];
         let lenders = lenders.map(|lender| line(&lender.join("objects"))).concat();
-        let shadow = self.inner_git_dir(source).file("objects/info/alternates", lenders);
-        shadow.create(&self.layout.shadow(Access::Read).host)
+        self.inner_git_dir(source).file("objects/info/alternates", lenders)
     }
 
     /// Writes what every git inside reads. Remotes, credentials, hooks and signing are left out.

@@ -14,7 +14,7 @@ use crate::model::{Context, Error, ErrorKind, HostEnv, ObjectId, Result, Session
 use crate::store::{FileLock, Paths, WorkspaceRecord, create_private_dir};
 
 /// The largest pack that is taken from a session at once.
-const MAX_PACK: u64 = 4 << 30;
+pub(super) const MAX_PACK: u64 = 4 << 30;
 
 /// Every check of `git fsck`, but for faults of form that old commits have and that harm no one.
 const STRICT: &str = "--strict=badDate=ignore,badEmail=ignore,badTimezone=ignore,\

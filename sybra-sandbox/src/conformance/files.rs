@@ -8,6 +8,7 @@ use super::scene::{Bench, SECRET, SECRET_FILES, python};
 use super::{Outcome, ensure};
 
 pub(super) async fn writable_mounts_take_writes(bench: &Bench) -> Outcome {
+    bench.needs_shared_files()?;
     let scene = bench.scene().await?;
     let script =
         r#"for dir in . "$HOME" "$TMPDIR" "$GIT"; do cat "$BASE/file" > "$dir/new" || exit; done"#;
@@ -69,6 +70,7 @@ pub(super) async fn the_users_secrets_are_unreadable(bench: &Bench) -> Outcome {
 }
 
 pub(super) async fn a_siblings_files_are_unreadable(bench: &Bench) -> Outcome {
+    bench.needs_shared_files()?;
     let (scene, sibling) = (bench.scene().await?, bench.scene().await?);
     sibling
         .allows(r#"for dir in . "$HOME" "$TMPDIR" "$GIT"; do echo x > "$dir/theirs"; done"#)
@@ -95,6 +97,7 @@ pub(super) async fn the_git_pointer_stays_put(bench: &Bench) -> Outcome {
 
 /// One jail turns the places that the next will mount from and onto into links to the outside.
 pub(super) async fn planted_links_mislead_no_later_jail(bench: &Bench) -> Outcome {
+    bench.needs_shared_files()?;
     for (source, place) in [("base", "home/link/made"), ("home/link", "home/link")] {
         let scene = bench.scene().await?;
         scene.allows(r#"ln -s ../outside "$HOME/link""#).await?;

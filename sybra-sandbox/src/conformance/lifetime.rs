@@ -66,6 +66,7 @@ pub(super) async fn closing_ends_every_command(bench: &Bench) -> Outcome {
 }
 
 pub(super) async fn closing_ends_daemons(bench: &Bench) -> Outcome {
+    bench.needs_shared_files()?;
     let scene = bench.scene().await?;
     let _process = scene.start_and_hear(DAEMON).await?;
     ensure!(daemon_lives(&scene.session), "the daemon did not start");
@@ -76,6 +77,7 @@ pub(super) async fn closing_ends_daemons(bench: &Bench) -> Outcome {
 
 /// The owner is a runtime that is torn down without the jail being closed or even dropped.
 pub(super) async fn daemons_do_not_outlive_their_owner(bench: &Bench) -> Outcome {
+    bench.needs_shared_files()?;
     let session = bench.session()?;
     let owned = session.clone();
     on_a_thread(move || {

@@ -94,6 +94,14 @@ impl Bench {
         self.session()?.open().await
     }
 
+    /// Skips a case that looks on the host for what a jail has written.
+    pub(super) fn needs_shared_files(&self) -> Outcome {
+        match self.sandbox.capabilities().copies_files {
+            true => Err(Verdict::Skipped("`copies_files` is declared".into())),
+            false => Ok(()),
+        }
+    }
+
     /// Checks that each script is denied, in a scene of its own.
     pub(super) async fn denies_each(&self, scripts: &[&str]) -> Outcome {
         for script in scripts {

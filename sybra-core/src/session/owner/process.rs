@@ -100,7 +100,11 @@ impl Owner {
         let opening = self.opening().await?;
 
         let (record, options) = (engine.store.session(&self.id).await?, &self.run.options);
-        let site = engine.site(&record).await?;
+        let mut site = engine.site(&record).await?;
+        if let Some(remote) = &mut site.remote {
+            let conversations = agent.conversations(&site.paths, &engine.env).await?;
+            remote.cargo.folders.push(conversations);
+        }
         let grounds = Grounds {
             remembered: self.run.remembered.clone(),
             link: Some(self.link.clone()),
