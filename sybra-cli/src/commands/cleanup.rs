@@ -181,12 +181,15 @@ fn collected(report: &GcReport) -> Vec<Line> {
     let folders = report.reclaimed.iter().map(|it| {
         format!("{} of session {}, {}", it.path.display(), it.session, HumanBytes(it.bytes))
     });
+    let spares = (report.spare_bytes > 0)
+        .then(|| format!("the spare trees, {}", HumanBytes(report.spare_bytes)));
     let items = [
         sessions(&report.removed, "which holds no unlanded work"),
         sessions(&report.expired, "for good"),
         sessions(&report.abandoned, "whose creation was cut short"),
         report.orphans.clone(),
         folders.collect(),
+        spares.into_iter().collect(),
     ]
     .concat();
     let line = |item| {

@@ -22,6 +22,7 @@ pub(crate) struct Config {
     pub(super) review: Review,
     pub(super) retention_days: Option<u32>,
     pub(super) history_depth: Option<u32>,
+    pub(super) spare_gib: Option<u32>,
     pub(super) prices: BTreeMap<String, Rates>,
     pub(super) mcp_servers: BTreeMap<String, Server>,
     pub notification: Notification,

@@ -78,6 +78,7 @@ impl Config {
         let days = self.retention_days.map(|days| nonzero(days).unwrap_or(u32::MAX));
         set(&mut settings.retention, days.and_then(|days| seconds(u64::from(days) * DAY)));
         settings.history = self.history_depth.and_then(nonzero);
+        set(&mut settings.spare_limit, self.spare_gib.map(|gib| u64::from(gib) << 30));
         self.prices.iter().for_each(|(model, rates)| settings.prices.set(model, rates.price()));
         settings
     }

@@ -36,6 +36,7 @@ providers: {auto_failover: true, wait_for_reset: true, claude: {enabled: false, 
 sandbox: {name: unconfined, hosts: [example.test], memory: 1.5GiB, cpus: 0.5, processes: 9}
 review: {reviewers: [agent], required: [checks]}
 retention_days: 2
+spare_gib: 1
 history_depth: 50
 prices: {m: {input: 1, output: 2, cache_write: 3}}",
     );
@@ -55,6 +56,7 @@ prices: {m: {input: 1, output: 2, cache_write: 3}}",
     expected.limits.processes = Some(9);
     (expected.reviewers, expected.required_reviewers) =
         (vec!["agent".into()], vec!["checks".into()]);
+    expected.spare_limit = 1 << 30;
     (expected.retention, expected.history) = (secs(2 * DAY), Some(50));
     let mut price = sybra::Price::new(Usd::dollars(1), Usd::dollars(2));
     (price.cache_write, price.cache_write_long) = (Usd::dollars(3), Usd::dollars(3));

@@ -89,7 +89,9 @@ impl Job {
         let plain = async || owner.open(owner.app.builder()?).await;
         Ok(match self {
             Self::Create(start) => {
-                let session = start.builder(&plain().await?, owner).await?.create().await?;
+                let (sybra, place) = (plain().await?, start.place.clone());
+                let session = start.builder(&sybra, owner).await?.create().await?;
+                place.prewarm(sybra, owner);
                 json!(Started { session: session.id().clone(), seq: 1 })
             }
             Self::Start(start) => json!(start.run(owner).await?),
@@ -162,6 +164,17 @@ async fn sync(owner: &Owner, session: &Session) -> Result<SyncReport> {
     Ok(SyncReport { synced, handed })
 }
 
+impl Place {
+    /// Gets a tree ready for the repository's next session, after deleting any that was of no use.
+    fn prewarm(self, sybra: Sybra, owner: &Owner) {
+        let Self::Repository(dir) = self else { return };
+        owner.then(async move {
+            let emptied = sybra.empty_trash().await;
+            sybra.prewarm(dir).await.and(emptied)
+        });
+    }
+}
+
 impl Start {
     async fn run(self, owner: &Owner) -> Result<Started> {
         let sybra = &owner.open(owner.app.builder_with_tools().await?).await?;
@@ -169,7 +182,9 @@ impl Start {
             Place::Session(id) => sybra.get(id).await?.last_seq().await? + 1,
             _ => 1,
         };
+        let place = self.place.clone();
         let session = self.builder(sybra, owner).await?.start().await?;
+        place.prewarm(sybra.clone(), owner);
         owner.announce(&session, seq)?;
         Ok(Started { session: session.id().clone(), seq })
     }

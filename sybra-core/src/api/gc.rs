@@ -9,7 +9,7 @@ use crate::model::{
     AuditEntry, DiskUse, Error, ErrorKind, GcReport, Result, SessionId, Status, Timestamp,
 };
 use crate::store::{FileLock, Selection, SessionRecord, blocking};
-use crate::workspace::{Ground, Stores, Workspace, folders};
+use crate::workspace::{Ground, Spares, Stores, Workspace, folders};
 
 /// How [`Sybra::gc`] is to collect.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +39,7 @@ impl Sybra {
     /// left running. It [removes](Session::remove) the sessions whose work has all been merged, and
     /// deletes for good those that were removed longer ago than
     /// [`Settings::retention`](crate::Settings). Age alone never removes a session, and nothing that
-    /// Sybra did not make is touched.
+    /// Sybra did not make is touched. It drops the [spare trees](Self::prewarm) too.
     ///
     /// What fails for one session is reported in [`GcReport::errors`]. It runs to its end even if
     /// the future is dropped.
@@ -75,6 +75,7 @@ impl Collector {
         self.sweep().await?;
         self.measure().await?;
         if !self.options.dry_run {
+            self.note(Spares(engine.store.paths()).trash());
             let emptied = self.sybra.empty_trash().await;
             self.note(emptied);
             self.audit().await?;
@@ -228,10 +229,16 @@ impl Collector {
             };
             let mut sessions: Vec<_> = sessions.into_iter().map(size).collect();
             sessions.sort_by_key(|it| std::cmp::Reverse(it.bytes));
-            let trash = folders::children(&paths.trash()).iter().map(|it| folders::size(it)).sum();
-            Ok((sessions, folders::size(&paths.repos()), trash))
+            let within = |dir| folders::children(dir).iter().map(|it| folders::size(it)).sum();
+            Ok((
+                sessions,
+                folders::size(&paths.repos()),
+                within(&paths.spares()),
+                within(&paths.trash()),
+            ))
         });
-        (self.report.sessions, self.report.store_bytes, self.report.trash_bytes) = measured.await?;
+        let GcReport { sessions, store_bytes, spare_bytes, trash_bytes, .. } = &mut self.report;
+        (*sessions, *store_bytes, *spare_bytes, *trash_bytes) = measured.await?;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Sybra;
 use crate::model::{AuditEntry, Context, Error, ErrorKind, Result};
 use crate::session::{Engine, FOLDERS, LoadedConfig, propose_config};
-use crate::workspace::{Origin, Start};
+use crate::workspace::{Origin, Spares, Start};
 
 impl Sybra {
     /// The repository around `dir`, with its configuration as committed at `revision` or `HEAD`.
@@ -22,6 +22,21 @@ impl Sybra {
         let origin = Origin::find(&self.engine.env, dir.as_ref(), start).await?;
         let loaded = self.engine.load_config(&origin).await?;
         Ok(Repository { engine: self.engine.clone(), origin, loaded })
+    }
+
+    /// Checks out a spare tree of the repository around `dir`, so that its next session starts in a
+    /// moment, even from another commit. Returns whether it has one. This takes seconds, so call it
+    /// in the background, after each session that you create.
+    ///
+    /// It makes none for under 1,000 files, for a sparse checkout, or when the disk is nearly full,
+    /// and drops the oldest of others to stay within [`Settings::spare_limit`](crate::Settings).
+    /// Nothing is written to the repository. It runs to its end even if the future is dropped.
+    pub async fn prewarm(&self, dir: impl AsRef<Path>) -> Result<bool> {
+        let (engine, dir) = (self.engine.clone(), dir.as_ref().to_owned());
+        let make = async move {
+            Spares(engine.store.paths()).make(&engine.env, &dir, engine.settings.spare_limit).await
+        };
+        self.engine.complete(make).await
     }
 }
 

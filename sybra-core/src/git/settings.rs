@@ -38,6 +38,12 @@ impl GitSettings {
         names
     }
 
+    /// Only the settings in these sections.
+    pub fn sections(&self, names: &[&str]) -> Self {
+        let is_wanted = |key: &str| key.split_once('.').is_some_and(|it| names.contains(&it.0));
+        self.0.iter().filter(|(key, _)| is_wanted(key)).collect()
+    }
+
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
         self.0.insert(key.into(), value.into());
     }

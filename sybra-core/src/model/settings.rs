@@ -71,6 +71,9 @@ pub struct Settings {
     pub retention: Duration,
     /// The most commits of history that an agent is given. Default: all.
     pub history: Option<u32>,
+    /// The most bytes of disk that spare trees may take, in all repositories together. With 0, none
+    /// is made. Default: 8 GiB.
+    pub spare_limit: u64,
 }
 
 impl Default for Settings {
@@ -100,6 +103,7 @@ impl Default for Settings {
             required_reviewers: Vec::new(),
             retention: 30 * 24 * 60 * MINUTE,
             history: None,
+            spare_limit: 8 << 30,
         }
     }
 }

@@ -80,6 +80,8 @@ pub struct GcReport {
     pub sessions: Vec<DiskUse>,
     /// The bytes of all copied history and snapshots.
     pub store_bytes: u64,
+    /// The bytes of the spare trees that were dropped.
+    pub spare_bytes: u64,
     /// The bytes that were in the trash, or went there.
     pub trash_bytes: u64,
     /// What could not be collected. The rest was.

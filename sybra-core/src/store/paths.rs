@@ -49,6 +49,11 @@ impl Paths {
         self.root.join("repos")
     }
 
+    /// Holds the trees that are checked out ahead of their sessions.
+    pub fn spares(&self) -> PathBuf {
+        self.root.join("spares")
+    }
+
     /// Holds the journal of each merge that is under way or was cut short.
     pub fn landings(&self) -> PathBuf {
         self.root.join("state/landings")

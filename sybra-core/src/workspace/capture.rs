@@ -5,12 +5,12 @@ use std::io::Cursor;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::confined::{flag, patiently, script_failure};
 use super::stores::Quarantine;
 use super::{Site, Snapshot, Workspace};
-use crate::backend::{Access, Reader};
+use crate::backend::Access;
 use crate::git::{Objects, Range};
 use crate::model::{Error, ErrorKind, ObjectId, Result, Timestamp};
 use crate::process::Cell;
@@ -63,6 +63,8 @@ pub(super) struct Leftovers {
     pub gaps: BTreeSet<String>,
     /// Ignored files, and ignored folders with a `/` at the end.
     pub ignored: Vec<String>,
+    /// The folders that are ignored whatever they hold.
+    pub closed: BTreeSet<PathBuf>,
 }
 
 impl Site<'_> {
@@ -73,10 +75,32 @@ impl Site<'_> {
         }
         self.verify().await?;
         self.adopt_branch().await?;
-        let (snapshot, leftovers) = self.capture(look).await?;
+        self.write_excludes()?;
+        if self.is_as_captured().await? {
+            self.conclude(self.record.last.clone()).await?;
+            return if look == Look::Files {
+                Ok(Leftovers::default())
+            } else {
+                self.resurvey().await
+            };
+        }
+        let mut receipt = self.open_receipt()?;
+        let (snapshot, mut leftovers) = self.capture(look).await?;
         let base = self.base_for(&snapshot.head).await?;
         self.conclude(Snapshot { base, ..snapshot }).await?;
+        if look == Look::Files && leftovers.gaps.is_empty() {
+            receipt.ignored = std::mem::take(&mut leftovers.closed);
+            self.close_receipt(receipt)?;
+        }
         Ok(leftovers)
+    }
+
+    /// Looks [everywhere](Look::Everywhere) in a tree that is as its last snapshot found it.
+    async fn resurvey(&self) -> Result<Leftovers> {
+        let script = self.script(concat!(include_str!("scripts/survey.sh"), r#"survey "$TREE""#));
+        let script = script.env("TREE", self.record.last.tree.as_str());
+        let found = self.run(self.reading_cell().await?, script, &[]).await?.stdout;
+        Ok(Report::read(&mut &found[..]).await?.leftovers)
     }
 
     /// Makes `snapshot` the last one, and its base the session's.
@@ -193,7 +217,7 @@ struct Report {
 }
 
 impl Report {
-    async fn read(output: &mut BufReader<Reader>) -> Result<Self> {
+    async fn read(output: &mut (impl AsyncBufRead + Unpin)) -> Result<Self> {
         let (mut report, mut output, mut line) = (Self::default(), output.take(MAX_REPORT), vec![]);
         while output.read_until(b'\n', &mut line).await.is_ok_and(|read| read > 1) {
             report.add(String::from_utf8_lossy(&line).trim_end_matches('\n'))?;
@@ -218,6 +242,7 @@ impl Report {
             ("lfs", path) => self.lfs.push(path.into()),
             ("gap", words) => drop(self.leftovers.gaps.insert(words.to_owned())),
             ("ignored", path) => self.leftovers.ignored.push(path.to_owned()),
+            ("closed", path) => drop(self.leftovers.closed.insert(path.into())),
             _ => return Err(garbled()),
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::Site;
@@ -46,11 +46,18 @@ impl Site<'_> {
         commit: &ObjectId,
         into: Destination<'_>,
     ) -> Result<Vec<String>> {
-        create_private_dir(into.tree)?;
         let git = into.aim(source.git.clone().borrowing([self.stores.work()]));
         let git = git.config("checkout.workers", "0");
-        let fill = git.call("read-tree").args(["--reset", "-u", commit.as_str()]);
-        let (_, submodules) = tokio::try_join!(fill.attended().run(), self.submodules(commit))?;
+        let fill = async {
+            if into.tree == self.layout.tree() && self.claim_spare(source, commit, into).await? {
+                return Ok(());
+            }
+            create_private_dir(into.tree)?;
+            let write = git.call("read-tree").args(["--reset", "-u", commit.as_str()]);
+            write.attended().run().await.map(drop)
+        };
+        let (filled, submodules) = tokio::join!(fill, self.submodules(commit));
+        let submodules = filled.and(submodules)?;
         if source.sparse_patterns().is_some() {
             widen(&git).await?;
         }
@@ -76,10 +83,7 @@ impl Site<'_> {
         Ok(notes)
     }
 
-    pub(super) async fn submodules(
-        &self,
-        commit: &ObjectId,
-    ) -> Result<Vec<(std::path::PathBuf, ObjectId)>> {
+    pub(super) async fn submodules(&self, commit: &ObjectId) -> Result<Vec<(PathBuf, ObjectId)>> {
         let commit = commit.clone();
         Objects::with(self.stores.work(), move |objects| objects.submodules(&commit)).await
     }
@@ -134,24 +138,34 @@ async fn widen(git: &Git) -> Result<()> {
 /// Dates filtered files before the index. Git then trusts that they are unchanged, so a filter that
 /// cannot work inside a jail, for want of its key, is not run until one of its files is edited.
 async fn settle_filtered(git: &Git, source: &Source, tree: &Path) -> Result<()> {
-    let filters = source.filters().into_iter().filter(|name| *name != "lfs");
-    let patterns: Vec<_> = filters.map(|name| format!(":(attr:filter={name})")).collect();
-    if patterns.is_empty() {
-        return Ok(());
-    }
-    let files = git.call("ls-files").args(["-z", "--"]).args(patterns).run().await?.stdout;
+    let filters: Vec<_> = source.filters().into_iter().filter(|name| *name != "lfs").collect();
+    let mut files = filtered_files(git, tree, &filters).await?;
     if files.is_empty() {
         return Ok(());
     }
-    let tree = tree.to_owned();
     blocking(move || {
         let earlier = SystemTime::now() - Duration::from_secs(5);
-        let files = files.split(|byte| *byte == 0).map(|name| tree.join(OsStr::from_bytes(name)));
-        for file in files.filter(|file| file.symlink_metadata().is_ok_and(|it| it.is_file())) {
+        files.retain(|file| file.symlink_metadata().is_ok_and(|it| it.is_file()));
+        for file in files {
             File::open(&file).and_then(|it| it.set_modified(earlier)).on_path("date", &file)?;
         }
         Ok(())
     })
     .await?;
     git.call("update-index").args(["-q", "--refresh"]).optional().await.map(drop)
+}
+
+/// The files of a checkout at `tree` that go through one of `filters`.
+pub(super) async fn filtered_files(
+    git: &Git,
+    tree: &Path,
+    filters: &[&str],
+) -> Result<Vec<PathBuf>> {
+    if filters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let patterns = filters.iter().map(|name| format!(":(attr:filter={name})"));
+    let names = git.call("ls-files").args(["-z", "--"]).args(patterns).run().await?.stdout;
+    let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    Ok(names.map(|name| tree.join(OsStr::from_bytes(name))).collect())
 }

@@ -152,13 +152,16 @@ impl Site<'_> {
         let index = self.layout.shadow(Access::Read).host.join("index");
         self.write_settings(source)?;
         self.agent_git_dir(source).reference(&name, start).create(&private)?;
-        folders::copy_index(&index, &private.join("index"))?;
-
-        let branch = source.git.call("update-ref").args(["-m", "sybra: create the session"]);
-        branch.args([&name, start.as_str(), ""]).run().await?;
-        self.link(&source.git).await?;
-        self.write_pointer()?;
-        folders::copy_index(&index, &self.entry().dir.join("index"))?;
+        let for_user = async {
+            let branch = source.git.call("update-ref").args(["-m", "sybra: create the session"]);
+            branch.args([&name, start.as_str(), ""]).run().await?;
+            self.link(&source.git).await?;
+            self.write_pointer()?;
+            folders::copy_index(&index, &self.entry().dir.join("index")).await
+        };
+        let agents_index = private.join("index");
+        let (agents, users) = tokio::join!(folders::copy_index(&index, &agents_index), for_user);
+        agents.and(users)?;
         if exists(&self.layout.tree().join(".gitmodules")) {
             self.show(start).await
         } else {

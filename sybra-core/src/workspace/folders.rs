@@ -32,8 +32,8 @@ pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Copies an index. Git distrusts the entries that are as new as the file, so its time is kept.
-pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    fs::copy(from, to).on_path("copy", from)?;
+pub(super) async fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    tokio::fs::copy(from, to).await.on_path("copy", from)?;
     copy_time(from, to)
 }
 

@@ -58,6 +58,11 @@ impl Layout {
         self.file(&format!("displaced-{}", uuid::Uuid::new_v4().simple()))
     }
 
+    /// Describes what the last snapshot was taken of.
+    pub fn receipt(&self) -> PathBuf {
+        self.file("receipt.json")
+    }
+
     /// Holds what the host writes for git inside to read.
     pub fn settings(&self) -> PathBuf {
         self.file("settings")

@@ -144,7 +144,7 @@ impl Site<'_> {
         folders::delete(&draft.with_added_extension("lock"))?;
         let had_index = exists(&index);
         if had_index {
-            folders::copy_index(&index, &draft)?;
+            folders::copy_index(&index, &draft).await?;
         }
 
         let git = self.entry_git(&draft)?;

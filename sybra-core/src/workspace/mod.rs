@@ -8,7 +8,8 @@
 //!
 //! The host fills a tree while it is new ([`checkout`]). From then on, only the scripts that
 //! [`confined`] runs in a jail touch the tree, the agent's git directory or the shadow, and all
-//! that comes out is a pack, which is verified.
+//! that comes out is a pack, which is verified. The host only looks at times ([`scan`]), to save a
+//! snapshot that would [`repeat`] the last.
 
 mod base;
 mod branch;
@@ -28,9 +29,12 @@ mod origin;
 mod reclaim;
 mod remote;
 mod removal;
+mod repeat;
 mod rewind;
+mod scan;
 mod settings;
 mod source;
+mod spare;
 mod stores;
 mod unlanded;
 
@@ -40,6 +44,7 @@ use std::sync::Arc;
 pub(crate) use origin::{Origin, Start};
 pub(crate) use remote::{Cargo, Ferry, Trip};
 pub(crate) use removal::{Departure, Ground};
+pub(crate) use spare::Spares;
 pub(crate) use stores::Stores;
 
 use self::layout::Layout;

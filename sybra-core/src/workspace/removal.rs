@@ -121,7 +121,7 @@ impl Site<'_> {
     async fn remove_anyway(&mut self) -> Result<Departure> {
         let leftovers = self.survey().await.unwrap_or_else(|error| Leftovers {
             gaps: [format!("files that could not be examined ({error})")].into(),
-            ignored: Vec::new(),
+            ..Leftovers::default()
         });
         let is_whole = leftovers.gaps.is_empty();
         let mut departure = self.departure(leftovers).await.unwrap_or_else(|error| Departure {

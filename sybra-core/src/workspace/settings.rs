@@ -4,10 +4,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use super::Site;
 use super::folders::{self, exists};
 use super::layout::{line, pointer_to};
 use super::source::Source;
+use super::stores::hex;
 use crate::backend::Access;
 use crate::git::GitSettings;
 use crate::model::{ObjectId, Result};
@@ -134,7 +137,7 @@ impl Site<'_> {
         let dir = self.layout.settings();
         let inner = self.layout.private(Access::Read).inner;
         folders::write(&self.layout.inner_pointer(), pointer_to(&inner))?;
-        let attributes = source.global_file("core.attributesfile", "attributes");
+        let attributes = source.global_attributes();
         folders::write(&dir.join("attributes"), attributes.map(read).unwrap_or_default())?;
 
         let mut settings = source.portable_settings();
@@ -184,6 +187,23 @@ impl Source {
     pub fn sparse_patterns(&self) -> Option<Vec<u8>> {
         let patterns = || fs::read(self.own_dir.join("info/sparse-checkout")).ok();
         self.settings.is_on("core.sparsecheckout").then(patterns).flatten()
+    }
+
+    /// A digest of all that decides what a checkout writes, besides the commit and what filters
+    /// do. A sparse checkout has none, nor has one that takes its attributes from another commit.
+    pub fn recipe(&self) -> Option<String> {
+        if self.settings.is_on("core.sparsecheckout") || self.settings.get("attr.tree").is_some() {
+            return None;
+        }
+        let settings = self.settings.sections(&["core", "feature", "filter", "index"]);
+        let attributes = [self.git_dir.join("info/attributes"), "/etc/gitattributes".into()];
+        let attributes = attributes.into_iter().chain(self.global_attributes()).map(read);
+        let digest = Sha256::new_with_prefix(settings.to_string());
+        Some(hex(&attributes.map(Sha256::digest).fold(digest, Sha256::chain_update).finalize()))
+    }
+
+    fn global_attributes(&self) -> Option<PathBuf> {
+        self.global_file("core.attributesfile", "attributes")
     }
 
     fn filter_command(&self, filter: &str, step: &str) -> Option<&str> {

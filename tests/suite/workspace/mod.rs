@@ -8,7 +8,9 @@ mod damage;
 mod filters;
 mod isolation;
 mod removal;
+mod repeats;
 mod repositories;
+mod spares;
 mod submodules;
 
 use std::ops::Deref;

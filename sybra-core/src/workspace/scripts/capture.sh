@@ -16,7 +16,14 @@ for file in "$PRIVATE"/lfs/objects/*/*/* "$SHADOW"/lfs/objects/*/*/*; do
     [ ! -f "$file" ] || echo_line "lfs $file"
 done
 
-[ -z "$SURVEY" ] || survey "$tree"
+if [ -n "$SURVEY" ]; then
+    survey "$tree"
+else
+    # A folder is listed too if it merely has no other files yet, so each is asked about by name.
+    ignored | sed -n '/^[^:]/s|/$||p' >"$SHADOW/closed"
+    [ ! -s "$SHADOW/closed" ] ||
+        shadow check-ignore --no-index --stdin <"$SHADOW/closed" | sed 's/^/closed /'
+fi
 echo
 
 {

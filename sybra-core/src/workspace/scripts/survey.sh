@@ -20,9 +20,20 @@ survey_submodule() (
     done
 )
 
+# Lists the first ignored files, and ignored folders with a slash at the end.
+ignored() {
+    shadow ls-files --others --ignored --directory --exclude-standard 2>/dev/null | sed 10000q
+}
+
 # Surveys the tree whose snapshot is $1.
-survey() {
-    shadow ls-tree -r -d "$1" | while IFS=$TAB read -r entry path; do
+survey() (
+    ignored >"$SHADOW/ignored" &
+    # The shell splits a long list far faster than `read` takes it in.
+    set -f
+    IFS='
+'
+    for entry in $(shadow ls-tree -r -d "$1"); do
+        path=${entry#*"$TAB"}
         case $entry in
             160000*) survey_submodule "$path" "$path" </dev/null ;;
             *) [ ! -e "$path/.git" ] || echo_line "gap the history of the repository in $path" ;;
@@ -31,6 +42,6 @@ survey() {
     while IFS= read -r path; do
         survey_submodule "$path" "$path" </dev/null
     done <"$SHADOW/nested"
-    shadow ls-files --others --ignored --directory --exclude-standard 2>/dev/null |
-        sed -n '1,10000s/^/ignored /p'
-}
+    wait
+    sed 's/^/ignored /' "$SHADOW/ignored"
+)
