@@ -56,7 +56,7 @@ impl Session {
 
     /// Like [`events`](Self::events), from number `seq` on.
     pub fn events_from(&self, seq: u64) -> Events {
-        let journal = self.engine.store.journal(&self.id, seq);
+        let journal = self.engine.store.follow(&self.id, seq);
         Events::new(Follower { session: self.clone(), journal, changes: None }, Follower::next)
     }
 

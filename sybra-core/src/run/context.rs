@@ -190,7 +190,7 @@ impl RunContext for AgentContext {
             | EventKind::Failover { .. } => return,
             _ => {}
         }
-        self.link.emit(&event).await;
+        self.link.emit(event).await;
     }
 
     async fn ask(&self, call: ToolCall) -> Decision {

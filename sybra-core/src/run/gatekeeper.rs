@@ -148,7 +148,7 @@ impl Gatekeeper {
 
     async fn emit(&self, event: EventKind) {
         match &self.grounds.link {
-            Some(link) => link.emit(&event).await,
+            Some(link) => link.emit(event).await,
             None => drop(self.grounds.store.record(&self.grounds.session, event).await),
         }
     }

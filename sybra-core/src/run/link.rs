@@ -88,11 +88,12 @@ impl Link {
     }
 
     /// Encodes an event in the caller's task, so that a flood slows only its own session.
-    pub async fn emit(&self, event: &EventKind) {
+    pub async fn emit(&self, event: EventKind) {
+        let step = ToolStep::of(&event);
         let line = Line::new(event, self.shared.store.redactor());
         let size = (line.size() + size_of::<Report>()).min(BACKLOG) as u32;
         let room = self.shared.backlog.clone().acquire_many_owned(size).await.ok();
-        self.send(Report::Event { line, step: ToolStep::of(event), room });
+        self.send(Report::Event { line, step, room });
     }
 
     /// How long ago a model response last made progress.

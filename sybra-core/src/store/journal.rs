@@ -6,40 +6,59 @@
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{Paths, Redactor, Store, blocking};
+use super::redact::Encoded;
+use super::tail::{Batch, Tail, Tails};
+use super::{Redactor, Store, blocking};
 use crate::model::{Context, Event, EventKind, Result, SessionId, Timestamp};
 
 /// A reader returns events once it has read this many bytes.
 const BATCH: u64 = 1 << 20;
 
+/// How many bytes are read or written at once.
+const CHUNK: usize = 64 << 10;
+
+/// What starts the end of each line: the event's time, session and number.
+const PLACE: &str = r#","time":"#;
+
 /// An event that is encoded and redacted, and lacks only its place in a journal.
-pub(crate) struct Line(String);
+pub(crate) struct Line {
+    json: String,
+    /// What `json` reads as.
+    kind: EventKind,
+}
 
 impl Line {
-    pub fn new(event: &EventKind, redactor: &Redactor) -> Self {
-        Self(redactor.json(event))
+    pub fn new(kind: EventKind, redactor: &Redactor) -> Self {
+        match redactor.encode(&kind) {
+            Encoded::Whole(json) => Self { json, kind },
+            Encoded::Altered(json) => {
+                let kind = serde_json::from_str(&json).unwrap_or_else(|_| unknown(json.as_bytes()));
+                Self { json, kind }
+            }
+        }
     }
 
     pub fn size(&self) -> usize {
-        self.0.len()
+        self.json.len()
     }
 }
 
 impl Store {
     /// Appends one event to a session's transcript.
     pub async fn record(&self, id: &SessionId, event: EventKind) -> Result<()> {
-        self.append(id, vec![Line::new(&event, &self.redactor)]).await
+        self.append(id, vec![Line::new(event, &self.redactor)]).await
     }
 
-    /// Appends events to a session's transcript, in one write.
+    /// Appends events to a session's transcript, with no others between them.
     pub async fn append(&self, id: &SessionId, lines: Vec<Line>) -> Result<()> {
         let (id, store) = (id.clone(), self.clone());
         blocking(move || {
-            JournalWriter::lock(&store.paths, &id)?.append(&lines)?;
+            JournalWriter::lock(&store, &id)?.append(lines)?;
             store.notifier.changed(&id);
             Ok(())
         })
@@ -48,7 +67,13 @@ impl Store {
 
     /// A reader of a session's events, from number `seq` on.
     pub fn journal(&self, id: &SessionId, seq: u64) -> JournalReader {
-        JournalReader { path: self.paths.journal(id), session: id.clone(), next: seq, offset: None }
+        let (path, session) = (self.paths.journal(id), id.clone());
+        JournalReader { path, session, next: seq.max(1), offset: None, tail: None }
+    }
+
+    /// The same, for a reader that will keep up with what is written.
+    pub fn follow(&self, id: &SessionId, seq: u64) -> JournalReader {
+        JournalReader { tail: Some(self.tails.add(id)), ..self.journal(id, seq) }
     }
 
     /// A reader of a session's events, from where [`journal_ends`](Self::journal_ends) found it to
@@ -86,36 +111,43 @@ pub(super) struct JournalWriter {
     file: File,
     path: PathBuf,
     session: SessionId,
+    tails: Arc<Tails>,
 }
 
 impl JournalWriter {
-    pub fn lock(paths: &Paths, session: &SessionId) -> Result<Self> {
-        let path = paths.journal(session);
+    pub fn lock(store: &Store, session: &SessionId) -> Result<Self> {
+        let path = store.paths.journal(session);
         let file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path);
         let file = file.on_path("open", &path)?;
         file.lock().on_path("lock", &path)?;
-        Ok(Self { file, path, session: session.clone() })
+        Ok(Self { file, path, session: session.clone(), tails: store.tails.clone() })
     }
 
-    pub fn append(self, lines: &[Line]) -> Result<()> {
+    pub fn append(self, lines: Vec<Line>) -> Result<()> {
         self.write(lines).on_path("write", &self.path)
     }
 
-    fn write(&self, lines: &[Line]) -> io::Result<()> {
+    fn write(&self, lines: Vec<Line>) -> io::Result<()> {
         let length = self.file.metadata()?.len();
         let end = line_start(&self.file, length)?;
         if end < length {
             self.file.set_len(end)?;
         }
-        let place =
-            format!(r#","time":"{}","session":"{}","seq":"#, Timestamp::now(), self.session);
-        let size = lines.iter().map(|line| line.0.len() + place.len() + 22).sum();
-        let mut bytes = Vec::with_capacity(size);
-        for (seq, Line(json)) in (seq_before(&self.file, end)? + 1..).zip(lines) {
-            let open_object = json.strip_suffix('}').unwrap_or(json);
-            writeln!(bytes, "{open_object}{place}{seq}}}")?;
+        let (time, session, first) =
+            (Timestamp::now(), &self.session, seq_before(&self.file, end)? + 1);
+        let place = format!(r#"{PLACE}"{time}","session":"{session}","seq":"#);
+        let mut file = BufWriter::with_capacity(CHUNK, &self.file);
+        for (seq, Line { json, .. }) in (first..).zip(&lines) {
+            file.write_all(json.strip_suffix('}').unwrap_or(json).as_bytes())?;
+            file.write_all(place.as_bytes())?;
+            writeln!(file, "{seq}}}")?;
         }
-        (&self.file).write_all(&bytes)
+        file.flush()?;
+        let bytes = end..file.stream_position()?;
+        let event = |(seq, Line { kind, .. })| Event { seq, time, session: session.clone(), kind };
+        self.tails
+            .feed(session, || Batch { events: (first..).zip(lines).map(event).collect(), bytes });
+        Ok(())
     }
 }
 
@@ -135,11 +167,15 @@ pub(crate) struct JournalReader {
     next: u64,
     /// Where that event is, once it has been looked up.
     offset: Option<u64>,
+    tail: Option<Arc<Tail>>,
 }
 
 impl JournalReader {
     /// The next events, or none at the end of the journal. Cancelling loses nothing.
     pub async fn read(&mut self) -> Result<Vec<Event>> {
+        if let Some(events) = self.take_tail() {
+            return Ok(events);
+        }
         let mut reader = self.clone();
         let read = move || Ok((reader.read_batch().on_path("read", &reader.path)?, reader));
         let events;
@@ -147,18 +183,28 @@ impl JournalReader {
         Ok(events)
     }
 
+    fn take_tail(&mut self) -> Option<Vec<Event>> {
+        let Batch { events, bytes } = self.tail.as_ref()?.take(self.next)?;
+        (self.next, self.offset) = (self.next + events.len() as u64, Some(bytes.end));
+        Some(events)
+    }
+
     fn read_batch(&mut self) -> io::Result<Vec<Event>> {
         let Some(mut file) = open(&self.path)? else { return Ok(Vec::new()) };
         let end = readable_length(&file)?;
+        // The writer that has just been waited for may be this process.
+        if let Some(events) = self.take_tail() {
+            return Ok(events);
+        }
         let start = self.offset.map_or_else(|| find(&file, self.next, end), Ok)?;
         file.seek(SeekFrom::Start(start))?;
-        let mut lines = BufReader::with_capacity(1 << 16, file.take(end.saturating_sub(start)));
+        let mut lines = BufReader::with_capacity(CHUNK, file.take(end.saturating_sub(start)));
         let (mut events, mut line, mut offset) = (Vec::new(), Vec::new(), start);
         while (offset - start < BATCH || events.is_empty())
             && lines.read_until(b'\n', &mut line)? > 0
         {
             offset += line.len() as u64;
-            let event = serde_json::from_slice(&line).unwrap_or_else(|_| self.damaged(&line));
+            let event = self.decode(&mut line).unwrap_or_else(|| self.damaged(&line));
             if event.seq >= self.next {
                 self.next = event.seq + 1;
                 events.push(event);
@@ -169,12 +215,31 @@ impl JournalReader {
         Ok(events)
     }
 
+    /// Reads what happened apart from its place, which spares serde a copy of every field.
+    fn decode(&self, line: &mut [u8]) -> Option<Event> {
+        let (seq, at) = (seq_at_end(line)?, memchr::memmem::rfind(line, PLACE.as_bytes())?);
+        let time = line[at + PLACE.len()..].split(|byte| *byte == b'"').nth(1)?;
+        let time = str::from_utf8(time).ok()?.parse().ok()?;
+        line[at] = b'}';
+        let kind = str::from_utf8(&line[..=at]).ok().map(serde_json::from_str);
+        line[at] = b',';
+        Some(Event { seq, time, session: self.session.clone(), kind: kind?.ok()? })
+    }
+
     /// Stands in for a line that cannot be read, so that it hides none of those after it.
     fn damaged(&self, line: &[u8]) -> Event {
-        let kind = EventKind::Unknown { raw: String::from_utf8_lossy(line).trim_end().into() };
         let seq = seq_at_end(line).unwrap_or(self.next);
-        Event { seq, time: Timestamp::default(), session: self.session.clone(), kind }
+        Event {
+            seq,
+            time: Timestamp::default(),
+            session: self.session.clone(),
+            kind: unknown(line),
+        }
     }
+}
+
+fn unknown(line: &[u8]) -> EventKind {
+    EventKind::Unknown { raw: String::from_utf8_lossy(line).trim_end().into() }
 }
 
 fn open(path: &std::path::Path) -> io::Result<Option<File>> {
@@ -251,20 +316,24 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(dir.path().into(), &HostEnv::default()).await.unwrap();
         let id = SessionId::random();
-        let lines = texts.map(|text| Line::new(&EventKind::Assistant { text }, store.redactor()));
+        let lines = texts.map(|text| Line::new(EventKind::Assistant { text }, store.redactor()));
         store.append(&id, lines.collect()).await.unwrap();
         (dir, store, id)
     }
 
-    async fn numbers(mut reader: JournalReader) -> Vec<u64> {
-        let mut numbers = Vec::new();
+    async fn events(mut reader: JournalReader) -> Vec<Event> {
+        let mut all = Vec::new();
         loop {
             let events = reader.read().await.unwrap();
             if events.is_empty() {
-                return numbers;
+                return all;
             }
-            numbers.extend(events.iter().map(|event| event.seq));
+            all.extend(events);
         }
+    }
+
+    async fn numbers(reader: JournalReader) -> Vec<u64> {
+        events(reader).await.iter().map(|event| event.seq).collect()
     }
 
     #[tokio::test]
@@ -273,6 +342,29 @@ mod tests {
         for seq in [0, 1, 2, 77, 199, 200, 201, 500] {
             let expected: Vec<_> = (seq.max(1)..=200).collect();
             assert_eq!(numbers(store.journal(&id, seq)).await, expected, "from {seq}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_follower_gets_what_the_journal_holds_however_far_behind_it_is() {
+        let (dir, store, id) = store_with(["early".into()].into_iter()).await;
+        let elsewhere = Store::open(dir.path().into(), &HostEnv::default()).await.unwrap();
+        store.redactor().learn("dummy-secret");
+        let followers = [(1, store.follow(&id, 1)), (6, store.follow(&id, 6))];
+        let texts =
+            ["a".into(), "x".repeat(9 << 20), r#"dummy-secret,"time":""#.into(), "b".into()];
+        for (writer, text) in
+            [&store, &store, &store, &elsewhere, &store].iter().zip(texts.iter().cycle())
+        {
+            let line = || Line::new(EventKind::notice(text), store.redactor());
+            writer.append(&id, vec![line(), line()]).await.unwrap();
+        }
+        for (seq, follower) in followers {
+            let followed = events(follower).await;
+            assert!(followed == events(store.journal(&id, seq)).await, "from {seq}");
+            let masked = EventKind::notice(r#"[redacted],"time":""#);
+            assert!(followed.iter().any(|event| event.kind == masked));
+            assert_eq!(followed.last().unwrap().seq, 11);
         }
     }
 

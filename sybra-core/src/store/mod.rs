@@ -17,6 +17,7 @@ mod repos;
 mod requests;
 mod review_record;
 mod sessions;
+mod tail;
 mod workspace_record;
 
 use std::path::PathBuf;
@@ -44,6 +45,7 @@ pub(crate) struct Store {
     paths: Arc<Paths>,
     redactor: Arc<Redactor>,
     notifier: Arc<changes::Notifier>,
+    tails: Arc<tail::Tails>,
 }
 
 impl Store {
@@ -56,7 +58,13 @@ impl Store {
         })
         .await?;
         let notifier = Arc::new(changes::Notifier::new(paths.journals()));
-        Ok(Self { db, paths: Arc::new(paths), redactor: Arc::new(Redactor::new(env)), notifier })
+        Ok(Self {
+            db,
+            paths: Arc::new(paths),
+            redactor: Arc::new(Redactor::new(env)),
+            notifier,
+            tails: Arc::default(),
+        })
     }
 
     pub fn paths(&self) -> &Paths {

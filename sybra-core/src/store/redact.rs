@@ -24,6 +24,13 @@ const STRUCTURAL: [&str; 8] =
 /// The known secrets: those in the host's environment, and every credential fetched since.
 pub(crate) struct Redactor(RwLock<Vec<Known>>);
 
+/// The JSON of a value.
+pub(super) enum Encoded {
+    Whole(String),
+    /// It reads back as another value.
+    Altered(String),
+}
+
 struct Known {
     text: String,
     /// Finds the text as it is spelled inside a JSON string.
@@ -62,14 +69,24 @@ impl Redactor {
         })
     }
 
-    /// `value` as JSON, with the secrets in its strings masked. Having none costs one scan.
+    /// `value` as JSON, with the secrets in its strings masked.
     pub fn json(&self, value: &impl Serialize) -> String {
-        let json = serde_json::to_string(value).unwrap_or_else(|cause| {
-            serde_json::json!({"type": "unknown", "raw": cause.to_string()}).to_string()
-        });
+        let (Encoded::Whole(json) | Encoded::Altered(json)) = self.encode(value);
+        json
+    }
+
+    /// The same, and whether anything was masked. Having no secret costs one scan.
+    pub(super) fn encode(&self, value: &impl Serialize) -> Encoded {
+        let json = match serde_json::to_string(value) {
+            Ok(json) => json,
+            Err(cause) => {
+                let stand_in = serde_json::json!({"type": "unknown", "raw": cause.to_string()});
+                return Encoded::Altered(stand_in.to_string());
+            }
+        };
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
         if known.iter().all(|secret| secret.in_json.find(json.as_bytes()).is_none()) {
-            return json;
+            return Encoded::Whole(json);
         }
         drop(known);
         let mut tree = serde_json::to_value(value).unwrap_or_default();
@@ -78,7 +95,7 @@ impl Redactor {
                 self.mask(field);
             }
         }
-        tree.to_string()
+        Encoded::Altered(tree.to_string())
     }
 
     /// Masks every string in `value`.

@@ -105,7 +105,7 @@ impl Store {
     ) -> Result<T> {
         let (id, store) = (id.clone(), self.clone());
         let job = move |db: &mut Connection| {
-            let journal = JournalWriter::lock(&store.paths, &id)?;
+            let journal = JournalWriter::lock(&store, &id)?;
             let db = begin(db)?;
             let mut record = load(&db, &id)?;
             let before = record.status;
@@ -119,7 +119,7 @@ impl Store {
             db.commit()?;
             if record.status != before {
                 let event = EventKind::Status { status: record.status };
-                journal.append(&[Line::new(&event, &store.redactor)])?;
+                journal.append(vec![Line::new(event, &store.redactor)])?;
             }
             store.notifier.changed(&id);
             Ok(value)

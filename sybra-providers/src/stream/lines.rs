@@ -1,7 +1,5 @@
 //! Splits a stream into lines of JSON, in bounded memory.
 
-use std::borrow::Cow;
-
 use memchr::{memchr, memchr2};
 use serde::Deserialize;
 
@@ -73,13 +71,12 @@ impl<'a> Line<'a> {
     /// Decodes the line. Broken text, such as half of a surrogate pair, is mended in `spare` rather
     /// than costing the whole message.
     pub fn parse<T: Deserialize<'a>>(self, spare: &'a mut String) -> Option<T> {
-        let text = String::from_utf8_lossy(self.bytes);
-        if let Cow::Borrowed(text) = text
+        if let Ok(text) = str::from_utf8(self.bytes)
             && let Ok(value) = serde_json::from_str(text)
         {
             return Some(value);
         }
-        *spare = without_lone_surrogates(&text);
+        *spare = without_lone_surrogates(&String::from_utf8_lossy(self.bytes));
         serde_json::from_str(spare).ok()
     }
 }

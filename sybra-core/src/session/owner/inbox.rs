@@ -50,7 +50,7 @@ impl Owner {
     pub(super) async fn ask(&mut self, Pending { request, key, reply }: Pending) -> Result<()> {
         if self.open.len() >= OPEN_LIMIT {
             let reason = format!("{OPEN_LIMIT} requests are already waiting");
-            self.emit(&EventKind::Denied { summary: request.summary, reason: reason.clone() });
+            self.emit(EventKind::Denied { summary: request.summary, reason: reason.clone() });
             reply.send(Decision::deny(reason)).ok();
             return Ok(());
         }
@@ -159,7 +159,7 @@ impl Owner {
     async fn open_request(&mut self, kind: &str, open: Open) -> Result<()> {
         self.engine.store.open_request(&open.request).await?;
         self.audit(AuditEntry::of_request(kind, &open.request, "sybra")).await?;
-        self.emit(&EventKind::Request { request: Box::new(open.request.clone()) });
+        self.emit(EventKind::Request { request: Box::new(open.request.clone()) });
         self.open.push(open);
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Owner {
             let Open { request, reply, .. } = self.open.remove(index);
             self.engine.store.close_request(&request.id).await?;
             self.audit(AuditEntry::decided(&request, &decision, by)).await?;
-            self.emit(&EventKind::Answered {
+            self.emit(EventKind::Answered {
                 request: request.id,
                 decision: decision.clone(),
                 by: by.into(),

@@ -49,7 +49,7 @@ impl Owner {
 
     pub(super) fn end_turn(&mut self, turn: TurnId) {
         if self.budget.end(&mut self.run.usage, turn) {
-            self.emit(&EventKind::Usage { usage: self.run.usage });
+            self.emit(EventKind::Usage { usage: self.run.usage });
         }
     }
 

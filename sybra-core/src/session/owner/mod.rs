@@ -227,7 +227,7 @@ impl Owner {
         self.run.options.mode == Mode::Interactive
     }
 
-    fn emit(&mut self, event: &EventKind) {
+    fn emit(&mut self, event: EventKind) {
         self.lines.push(Line::new(event, self.engine.store.redactor()));
     }
 }

@@ -26,7 +26,7 @@ impl Owner {
         if self.run.provider_session_id.is_none() && !delivered.is_empty() {
             waiting.insert(0, Message::new(handover(&delivered, &self.progress().await?)));
         } else if waiting.is_empty() {
-            self.emit(&EventKind::User { text: CARRY_ON.into() });
+            self.emit(EventKind::User { text: CARRY_ON.into() });
             waiting.push(Message::new(CARRY_ON));
         }
         Ok(waiting)

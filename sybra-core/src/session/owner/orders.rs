@@ -68,7 +68,7 @@ impl Owner {
 
     /// Hands a stored message to the process, or keeps it for the next.
     pub(super) fn deliver(&mut self, message: Message) {
-        self.emit(&EventKind::User { text: message.text.clone() });
+        self.emit(EventKind::User { text: message.text.clone() });
         match &mut self.live {
             Some(live) => {
                 live.hand(message);

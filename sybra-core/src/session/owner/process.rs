@@ -185,7 +185,7 @@ impl Owner {
             self.checkpoint().await;
             match closed {
                 Err(error) if error.kind() == ErrorKind::SandboxLost => {
-                    self.emit(&EventKind::notice(error.message()));
+                    self.emit(EventKind::notice(error.message()));
                     ending = self.life.lost();
                 }
                 closed => closed?,
@@ -258,7 +258,7 @@ impl Owner {
         if let Ok(Some(workspace)) = self.engine.workspace_if_any(&self.record)
             && let Err(error) = workspace.checkpoint().await
         {
-            self.emit(&EventKind::notice(format!("no checkpoint was taken: {error:#}")));
+            self.emit(EventKind::notice(format!("no checkpoint was taken: {error:#}")));
         }
     }
 
@@ -266,7 +266,7 @@ impl Owner {
         if let Ok(Some(workspace)) = self.engine.workspace_if_any(&self.record)
             && let Err(error) = workspace.park_if_empty().await
         {
-            self.emit(&EventKind::notice(format!("the worktree was kept: {error:#}")));
+            self.emit(EventKind::notice(format!("the worktree was kept: {error:#}")));
         }
     }
 
@@ -275,7 +275,7 @@ impl Owner {
         let next_step = format!("run `sybra continue {}` to try again", self.id);
         let redacted = Error::new(error.kind(), &text);
         self.run.error = Some(redacted.with_hint(error.hint().map_or(next_step, Into::into)));
-        self.emit(&EventKind::Result { text, is_error: true, usage: self.run.usage });
+        self.emit(EventKind::Result { text, is_error: true, usage: self.run.usage });
     }
 
     /// Hands the run to another provider, waits for this one, or escalates.
@@ -302,11 +302,11 @@ impl Owner {
                 .await?;
                 self.run.options.hand_to(&to);
                 (self.run.provider_session_id, self.agent) = (None, Some(agent));
-                self.emit(&EventKind::Failover { from, to });
+                self.emit(EventKind::Failover { from, to });
                 self.life.resume();
             }
             Remedy::WaitUntil(time) => {
-                self.emit(&EventKind::notice(format!("{cause}; the run resumes at {time}")));
+                self.emit(EventKind::notice(format!("{cause}; the run resumes at {time}")));
                 self.not_before = Some(time);
                 self.life.resume();
             }

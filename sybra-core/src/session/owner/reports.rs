@@ -89,7 +89,7 @@ impl Owner {
             Outcome::Failed(error) => (error.to_string(), true),
             _ => ("interrupted".into(), true),
         };
-        self.emit(&EventKind::Result { text, is_error, usage: self.run.usage });
+        self.emit(EventKind::Result { text, is_error, usage: self.run.usage });
         if self.life.ending().is_none() {
             self.checkpoint().await;
         }
