@@ -4,6 +4,7 @@ mod approvals;
 mod first_run;
 mod lifecycle;
 mod limits;
+mod runtime;
 mod setup;
 
 use std::time::Duration;
