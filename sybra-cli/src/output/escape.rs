@@ -23,7 +23,8 @@ pub(super) fn escape_json(json: &str) -> Cow<'_, str> {
 }
 
 fn replace_unsafe(text: &str, spell: fn(char, &mut String) -> std::fmt::Result) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    // With no early exit, the compiler tests many bytes at once.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
         return text.into();
     }
     let (mut safe, mut previous) = (String::with_capacity(text.len()), ' ');
