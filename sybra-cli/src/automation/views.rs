@@ -162,7 +162,7 @@ pub(super) fn next_steps(task: &Task) -> Vec<(String, &'static str)> {
     let (id, session) = (&task.id, task.agent_session.as_ref());
     let on_session = |verb, purpose| session.map(|session| (format!("{verb} {session}"), purpose));
     let actions =
-        task.workflow.as_ref().map(|run| run.actions.join("|")).filter(|it| !it.is_empty());
+        task.workflow.as_ref().map(|run| run.actions.join("/")).filter(|it| !it.is_empty());
     let steps = match (actions, task.status) {
         (Some(actions), _) => [
             on_session("review", "see what it changed"),
