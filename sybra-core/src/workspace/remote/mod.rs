@@ -170,7 +170,7 @@ impl Ferry {
                 site.shadow_git_dir(&source).create(&self.transit)?;
                 // With what the shadow knows of the files, they need not be read again.
                 let index = site.layout.shadow(Access::Read).host.join("index");
-                folders::copy_index(&index, &self.transit.join("index")).ok();
+                folders::copy_index(&index, &self.transit.join("index")).await.ok();
                 format = source.format;
             }
             None => GitDir::bare(format).create(&self.transit)?,
