@@ -71,7 +71,8 @@ impl Provider for ScriptedAgent {
     }
 
     fn locate(&self, _: &HostEnv) -> Result<Install> {
-        Ok(Install::new(self.program(), Vec::new()))
+        // Not every `sh` accepts `--version`, and nothing else is done with this program.
+        Ok(Install::new("/bin/echo", Vec::new()))
     }
 
     fn program(&self) -> &str {
