@@ -1,5 +1,6 @@
 //! Early warning of merges that would not go through.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use futures::{StreamExt, stream};
@@ -56,12 +57,14 @@ impl Session {
                 let paths = onto(&target.tip)?.conflicts;
                 found.push(Conflict { with: target.name.clone(), session: None, paths });
             }
-            for (id, other) in &siblings {
-                // From the sibling's base, what lies between the two bases is nobody's change.
-                let session = &onto(&other.base)?.tree;
-                let paths = objects
-                    .merge(Sides { base: &other.base, session, target: &other.commit })?
-                    .conflicts;
+            // From a sibling's base, what lies between the two bases is nobody's change.
+            let mut on_base = HashMap::new();
+            for (id, Snapshot { base, commit, .. }) in &siblings {
+                if !on_base.contains_key(base) {
+                    on_base.insert(base, onto(base)?.tree);
+                }
+                let sides = Sides { base, session: &on_base[base], target: commit };
+                let paths = objects.merge(sides)?.conflicts;
                 found.push(Conflict { with: id.to_string(), session: Some(id.clone()), paths });
             }
             found.retain(|conflict| !conflict.paths.is_empty());
