@@ -18,7 +18,7 @@ use crate::store::create_private_dir;
 
 impl Workspace {
     /// Readies the tree for a jail that works in it, and returns what that jail must mount. It
-    /// starts no process unless the tree is away or the user has moved a branch.
+    /// starts no process unless the tree is away, the user has moved a branch or git was killed.
     pub async fn enter(&self) -> Result<Vec<Mount>> {
         let mut site = self.site().await?;
         if !site.is_ready().await? {
@@ -30,6 +30,7 @@ impl Workspace {
             }
             site.bring_back().await?;
             site.verify().await?;
+            site.free_stale_locks().await?;
             if let Err(error) = site.offer_target().await {
                 tracing::warn!(session = %self.id, %error, "the agent's target branch is behind");
             }
@@ -90,7 +91,7 @@ impl Site<'_> {
             return Ok(false);
         }
         let (branch, target) = tokio::try_join!(self.unnoticed_tip(), self.unoffered_tip())?;
-        Ok(branch.is_none() && target.is_none())
+        Ok(branch.is_none() && target.is_none() && self.stale_locks().await?.is_empty())
     }
 
     /// Whether a command is running in the tree.
@@ -220,6 +221,7 @@ impl Site<'_> {
         self.write_pointer()?;
         self.replace_lost_git_dirs(source).await?;
         folders::rename(&index, &self.layout.shadow(Access::Read).host.join("index"))?;
+        self.free_stale_locks().await?;
         self.lay(&self.record.last, Move::Resume).await
     }
 

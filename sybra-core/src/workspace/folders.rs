@@ -95,7 +95,7 @@ fn open_up(path: &Path) {
 }
 
 /// Calls `each` for `top` and all below it, and for a folder before it is listed.
-fn visit(top: &Path, mut each: impl FnMut(&Path, &Metadata)) {
+pub(super) fn visit(top: &Path, mut each: impl FnMut(&Path, &Metadata)) {
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
         let Ok(found) = path.symlink_metadata() else { continue };

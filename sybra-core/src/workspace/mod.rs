@@ -35,6 +35,7 @@ mod scan;
 mod settings;
 mod source;
 mod spare;
+mod stale;
 mod stores;
 mod unlanded;
 

@@ -76,6 +76,7 @@ pub(super) enum Move {
 impl Site<'_> {
     pub(super) async fn move_to(&mut self, to: &Snapshot) -> Result<()> {
         self.bring_back().await?;
+        self.free_stale_locks().await?;
         let leftovers = self.refresh(Look::Files).await?;
         // A nested repository's history and a submodule's edits are left where they are.
         if let Some(gap) = leftovers.gaps.iter().find(|gap| gap.starts_with("the file")) {
