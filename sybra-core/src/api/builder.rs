@@ -13,6 +13,7 @@ use crate::process::{Piped, Pty, Tmux};
 use crate::review::{AgentReviewer, Checks};
 use crate::session::{Engine, Plugins};
 use crate::store::Store;
+use crate::workspace::Workspace;
 
 /// Gathers the backends and settings of a [`Sybra`].
 ///
@@ -94,6 +95,7 @@ impl Builder {
     /// merge whose process died.
     pub async fn open(self) -> Result<Sybra> {
         let store = Store::open(self.state_dir, &self.env).await?;
+        Workspace::follow_state(&store).await?;
         let engine = Engine::new(store, self.env, self.settings, self.plugins);
         engine.complete(super::land::recover(engine.clone()).map(Ok)).await?;
         Ok(Sybra { engine })

@@ -31,6 +31,11 @@ impl Paths {
         self.root.join("state/sybra.db")
     }
 
+    /// Says where the state folder was when it was last opened.
+    pub fn location(&self) -> PathBuf {
+        self.root.join("state/location")
+    }
+
     pub(super) fn journals(&self) -> PathBuf {
         self.root.join("state/journals")
     }

@@ -25,6 +25,7 @@ mod history;
 mod layout;
 mod lfs;
 mod link;
+mod moved;
 mod origin;
 mod reclaim;
 mod remote;
