@@ -2,16 +2,18 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::capture::Look;
 use super::checkout::Destination;
 use super::folders::{self, exists};
-use super::link::Entry;
+use super::layout::line;
+use super::link::{Entry, read_path};
 use super::rewind::Move;
 use super::source::Source;
 use super::{Site, Workspace};
 use crate::backend::{Access, Mount};
+use crate::git::Objects;
 use crate::model::{Error, ErrorKind, Result, Status};
 use crate::process::Cell;
 use crate::store::create_private_dir;
@@ -143,16 +145,38 @@ impl Site<'_> {
             pointer.as_ref().and_then(|it| it.strip_prefix(b"gitdir: ")?.strip_suffix(b"\n"));
         let git_dir =
             named.and_then(|named| Path::new(OsStr::from_bytes(named)).ancestors().nth(2));
-        let Some(git_dir) = git_dir.and_then(|dir| dir.canonicalize().ok()) else { return Ok(()) };
+        let Some(git_dir) = git_dir.and_then(|dir| dir.canonicalize().ok()) else {
+            return self.follow_sibling().await;
+        };
         // An agent can write nowhere but in the state folder, so it cannot have forged this.
         let paths = self.workspace.store.paths();
         if git_dir.starts_with(paths.root()) || !Entry::new(paths, &git_dir, self.id()).is_linked()
         {
             return Ok(());
         }
+        folders::replace(&self.stores.origin_file(), line(&git_dir))?;
+        self.adopt_repo(git_dir).await
+    }
+
+    /// A session with no tree is one that git cannot repair, so it goes where a sibling has gone.
+    async fn follow_sibling(&mut self) -> Result<()> {
+        if self.has_repo() || self.record.checked_out {
+            return Ok(());
+        }
+        let Some(git_dir) = read_path(&self.stores.origin_file()) else { return Ok(()) };
+        let start = self.record.start.clone();
+        match Objects::with(&git_dir, move |objects| Ok(objects.has_commit(&start))).await {
+            Ok(true) => self.adopt_repo(git_dir).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn adopt_repo(&mut self, git_dir: PathBuf) -> Result<()> {
         self.record.repo = Source::around(self.env(), &git_dir).await?.main_checkout();
         self.record.git_dir = git_dir;
-        self.write_pointer()?;
+        if exists(&self.layout.tree()) {
+            self.write_pointer()?;
+        }
         self.save().await
     }
 
