@@ -2,7 +2,6 @@
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -10,7 +9,8 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-use crate::model::{Context, Error, ErrorKind, Result};
+use super::{FileLock, Paths};
+use crate::model::{Context, Error, ErrorKind, Result, SessionId};
 
 /// Step `n` takes the schema from version `n` to `n + 1`.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
@@ -26,8 +26,8 @@ pub(super) struct Db(mpsc::Sender<Job>);
 pub(super) struct Fault(Error);
 
 impl Db {
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut connection = connect(path).map_err(|Fault(error)| error)?;
+    pub fn open(paths: &Paths) -> Result<Self> {
+        let mut connection = connect(paths, &MIGRATIONS).map_err(|Fault(error)| error)?;
         let (jobs, queue) = mpsc::channel::<Job>();
         std::thread::Builder::new()
             .name("sybra-store".into())
@@ -63,33 +63,52 @@ pub(super) fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, Fault> 
     Ok(serde_json::from_str(&row.get::<_, String>(0)?)?)
 }
 
-fn connect(path: &Path) -> Result<Connection, Fault> {
+fn connect(paths: &Paths, migrations: &[&str]) -> Result<Connection, Fault> {
+    let path = &paths.database();
     // SQLite gives its side files the mode of the database. Closing a descriptor would drop this
     // process's locks on an existing one, so only a new file is opened here.
     OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).ok();
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(60))?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
-    if version(&connection)? != MIGRATIONS.len() {
-        migrate(&mut connection, path)?;
+    if version(&connection)? != migrations.len() {
+        migrate(&mut connection, paths, migrations)?;
     }
     Ok(connection)
 }
 
-fn migrate(connection: &mut Connection, path: &Path) -> Result<(), Fault> {
+fn migrate(connection: &mut Connection, paths: &Paths, migrations: &[&str]) -> Result<(), Fault> {
+    let path = &paths.database();
     // Switching to the write-ahead log does not wait for a process that is doing the same.
     let turn = std::fs::File::open(path.parent().unwrap_or(path)).on_path("open", path)?;
     turn.lock().on_path("lock", path)?;
-    let Some(steps) = MIGRATIONS.get(version(connection)?..) else {
+    let Some(steps) = migrations.get(version(connection)?..) else {
         let message = format!("{} was written by a newer Sybra", path.display());
         return Err(Error::new(ErrorKind::Storage, message).with_hint("upgrade Sybra").into());
     };
+    if (1..migrations.len()).contains(&steps.len()) {
+        refuse_live_owners(paths)?;
+    }
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = begin(connection)?;
     steps.iter().try_for_each(|step| transaction.execute_batch(step))?;
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    transaction.pragma_update(None, "user_version", migrations.len() as u32)?;
     transaction.commit()?;
     Ok(turn.unlock().on_path("unlock", path)?)
+}
+
+/// An older Sybra that is still at work would go on writing the schema that it knows.
+fn refuse_live_owners(paths: &Paths) -> Result<()> {
+    let folders = paths.sessions().read_dir().into_iter().flatten().flatten();
+    let mut ids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+    let is_live = |id: &SessionId| {
+        let session = paths.session(id);
+        FileLock::is_held(&session.owner_lock()) || FileLock::is_held(&session.creator_lock())
+    };
+    let Some(id) = ids.find(is_live) else { return Ok(()) };
+    let message = format!("cannot upgrade the state folder while an older Sybra runs session {id}");
+    Err(Error::new(ErrorKind::Busy, message)
+        .with_hint("wait for its runs to settle, or stop them with that version"))
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<usize> {
@@ -120,5 +139,26 @@ impl From<rusqlite::Error> for Fault {
 impl From<serde_json::Error> for Fault {
     fn from(cause: serde_json::Error) -> Self {
         Self(Error::new(ErrorKind::Storage, format!("cannot read or write a record: {cause}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_migrates_under_a_live_owner() {
+        let dir = tempfile::tempdir().unwrap();
+        let paths = Paths::create(dir.path()).unwrap();
+        let steps = ["CREATE TABLE a (x)", "CREATE TABLE b (x)"];
+        let open = |steps| connect(&paths, steps).map_err(|Fault(error)| error.kind());
+        let older = open(&steps[..1]).unwrap();
+
+        let session = paths.session(&SessionId::random());
+        std::fs::create_dir(session.dir()).unwrap();
+        let owner = FileLock::try_take(&session.owner_lock()).unwrap();
+        assert_eq!((open(&steps).err(), version(&older)), (Some(ErrorKind::Busy), Ok(1)));
+        drop(owner);
+        assert_eq!((open(&steps).err(), version(&older)), (None, Ok(2)));
     }
 }

@@ -53,7 +53,7 @@ impl Store {
     pub async fn open(dir: PathBuf, env: &HostEnv) -> Result<Self> {
         let (paths, db) = blocking(move || {
             let paths = Paths::create(&dir)?;
-            let db = db::Db::open(&paths.database())?;
+            let db = db::Db::open(&paths)?;
             Ok((paths, db))
         })
         .await?;
