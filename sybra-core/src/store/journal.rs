@@ -205,8 +205,9 @@ impl JournalReader {
         {
             offset += line.len() as u64;
             let event = self.decode(&mut line).unwrap_or_else(|| self.damaged(&line));
-            if event.seq >= self.next {
-                self.next = event.seq + 1;
+            // Past the first event, a number that is too low only means that the last was damaged.
+            if event.seq >= self.next || !events.is_empty() {
+                self.next = event.seq.saturating_add(1);
                 events.push(event);
             }
             line.clear();
@@ -277,7 +278,7 @@ fn seq_before(file: &File, mut end: u64) -> io::Result<u64> {
     while end > 0 {
         let tail = &mut tail[..end.min(32) as usize];
         file.read_exact_at(tail, end - tail.len() as u64)?;
-        if let Some(seq) = seq_at_end(tail) {
+        if let Some(seq) = seq_at_end(tail).filter(|seq| *seq <= end) {
             return Ok(seq);
         }
         end = line_start(file, end - 1)?;
