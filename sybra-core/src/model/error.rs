@@ -75,7 +75,9 @@ pub enum ErrorKind {
 impl Error {
     /// An error whose `message` is one line, in lower case, that names the cause.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        let error = Self { kind, message: message.into(), hint: None };
+        let hint = error.lacks_space().then(|| "free some disk space, and try again".into());
+        Self { hint, ..error }
     }
 
     /// An error of the kind [`ErrorKind::InvalidInput`].
@@ -83,11 +85,20 @@ impl Error {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    /// Adds the next step that the user should take.
+    /// Adds the next step that the user should take. On a full disk, that is always to free space.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
+        if !self.lacks_space() {
+            self.hint = Some(hint.into());
+        }
         self
+    }
+
+    /// Any step can meet a full disk, and git and the sandbox tell of one only in words.
+    fn lacks_space(&self) -> bool {
+        ["No space left on device", "Disk quota exceeded", "Out of diskspace"]
+            .iter()
+            .any(|words| self.message.contains(words))
     }
 
     /// What went wrong.

@@ -19,6 +19,8 @@ const VERSION: u32 = 1;
 /// The longest line. It leaves room for the largest message, escaped.
 const LINE_LIMIT: u64 = 400 << 20;
 
+const OTHER_VERSION: &str = "use the version that started the run until the run has settled";
+
 const NAME: &str = "control.sock";
 
 /// A request, and where its reply goes. Dropping it tells the caller that nobody is there.
@@ -94,8 +96,7 @@ fn decode<Q: DeserializeOwned>(line: &[u8]) -> Result<Q> {
             "the session's owner speaks protocol {VERSION}, and this Sybra speaks {}",
             envelope.version
         );
-        return Err(Error::new(ErrorKind::Unsupported, message)
-            .with_hint("use the version that started the run until the run has settled"));
+        return Err(Error::new(ErrorKind::Unsupported, message).with_hint(OTHER_VERSION));
     }
     serde_json::from_str(envelope.request.get()).or_fail(ErrorKind::InvalidInput, "read a command")
 }
@@ -113,7 +114,8 @@ pub(crate) async fn call<R: DeserializeOwned>(
     };
     write_line(&mut stream, line).await?;
     let reply = serde_json::from_slice(&read_line(&mut stream).await?);
-    Some(reply.or_fail(ErrorKind::Unsupported, "read the owner's reply").flatten())
+    let reply = reply.or_fail(ErrorKind::Unsupported, "read the owner's reply");
+    Some(reply.map_err(|error| error.with_hint(OTHER_VERSION)).flatten())
 }
 
 /// A socket's address holds about 100 bytes. On Linux it goes through a descriptor of the folder,
