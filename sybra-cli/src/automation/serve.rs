@@ -30,8 +30,7 @@ impl Serve {
         let named = app.env.get("SYBRA_LOG_LEVEL").and_then(|level| level.parse().ok());
         let level = named.or(app.config()?.logging.level).unwrap_or(LevelFilter::INFO);
         if !app.out.is_json() {
-            let log = tracing_subscriber::fmt().with_max_level(level).with_target(false);
-            log.with_ansi(false).with_writer(std::io::stderr).log_internal_errors(false).init();
+            owner::log::to_stderr(level);
         }
         let (mut signals, automation) = (Signals::listen()?, open_to_run(app, app.repo()?).await?);
         let sybra = automation.sybra();

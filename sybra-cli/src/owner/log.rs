@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use sybra::Result;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::failure::io_error;
@@ -28,8 +30,19 @@ pub(super) fn start(app: &App) -> Result<()> {
     )?;
     let named = app.env.get("SYBRA_LOG_LEVEL").and_then(|level| level.parse().ok());
     let level = named.or(app.config()?.logging.level).unwrap_or(LevelFilter::INFO);
-    tracing_subscriber::fmt().with_max_level(level).with_ansi(false).with_writer(io::stderr).init();
+    to_stderr(level);
     Ok(())
+}
+
+/// Logs only what Sybra itself says, since other crates quote what they parse, secrets and all.
+pub(crate) fn to_stderr(level: LevelFilter) {
+    // Reporting that the log is full would panic, since the report goes to the same place.
+    let lines = tracing_subscriber::fmt::layer().log_internal_errors(false);
+    let lines = lines.with_ansi(false).with_target(false).with_writer(io::stderr);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("sybra", level))
+        .init();
 }
 
 fn redirect(path: &Path) -> io::Result<()> {

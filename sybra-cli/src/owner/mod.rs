@@ -6,7 +6,7 @@
 //! process stays until its agents have ended.
 
 mod job;
-mod log;
+pub(crate) mod log;
 mod notify;
 mod process;
 
