@@ -54,6 +54,9 @@ pub struct Settings {
     pub max_concurrent: Option<u32>,
     /// How long a working agent may be silent before it escalates. Default: 15 minutes.
     pub stall_after: Option<Duration>,
+    /// The most bytes of events that one process of an agent can add to its transcript, past which
+    /// its run fails. Default: 1 GiB.
+    pub max_output: u64,
     /// The time between `SIGTERM` and `SIGKILL`. Default: 10 seconds.
     pub stop_grace: Duration,
     /// Whether another provider takes over from one that is unavailable. Default: no, since that
@@ -95,6 +98,7 @@ impl Default for Settings {
             prices: Prices::default(),
             max_concurrent: None,
             stall_after: Some(15 * MINUTE),
+            max_output: 1 << 30,
             stop_grace: Duration::from_secs(10),
             auto_failover: false,
             wait_for_reset: false,

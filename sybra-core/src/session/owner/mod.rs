@@ -63,6 +63,8 @@ pub(super) struct Owner {
     held: VecDeque<oneshot::Sender<Ticket>>,
     /// The events that are not journaled yet.
     lines: Vec<Line>,
+    /// The bytes of events that the latest process has made.
+    output: u64,
     /// Those to answer once the next state is published.
     callers: Vec<Caller>,
     bookings: Vec<oneshot::Sender<()>>,
@@ -120,6 +122,7 @@ impl Owner {
             cause: String::new(),
             held: VecDeque::new(),
             lines: Vec::new(),
+            output: 0,
             callers: Vec::new(),
             bookings: Vec::new(),
         })

@@ -1,6 +1,6 @@
 //! What the owner does with each order.
 
-use super::{Caller, Owner};
+use super::{Caller, Live, Owner};
 use crate::backend::{Input, Message};
 use crate::decide::budget;
 use crate::decide::lifecycle::{Ending, Lifecycle, Phase};
@@ -9,6 +9,9 @@ use crate::process::socket::Call;
 use crate::session::engine::refuse_removed;
 use crate::session::{NewRun, Order, Reply};
 use crate::store::RunRecord;
+
+/// The most messages that can wait for one agent.
+const QUEUE_LIMIT: usize = 1000;
 
 impl Owner {
     /// A refusal is answered at once, and anything else when its effect is published.
@@ -57,6 +60,11 @@ impl Owner {
     async fn send(&mut self, message: Message) -> Result<()> {
         if self.engine.store.has_message(&message.id).await? {
             return Ok(());
+        }
+        if self.live.as_ref().map_or(self.unsent.len(), Live::unanswered) >= QUEUE_LIMIT {
+            let waiting = format!("{QUEUE_LIMIT} messages are already waiting for the agent");
+            return Err(Error::new(ErrorKind::Busy, waiting)
+                .with_hint(format!("run `sybra wait {}` first", self.id)));
         }
         self.prepare_to_resume().await?;
         self.engine.store.add_message(&self.id, self.run.number, &message).await?;

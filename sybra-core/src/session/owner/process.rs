@@ -46,6 +46,11 @@ impl Live {
         self.tell(Input::Message(message));
     }
 
+    /// How many messages it has yet to answer.
+    pub fn unanswered(&self) -> usize {
+        self.handed.len() - self.answered
+    }
+
     /// The ids that are new among the first `taken` messages.
     pub fn answered(&mut self, taken: u64) -> Vec<String> {
         let ids = self.handed.get(self.answered..taken as usize).unwrap_or_default().to_vec();
@@ -137,6 +142,7 @@ impl Owner {
         let live =
             Live { context, inputs, driver, handed: Vec::new(), answered: 0, corrections: 0 };
         let live = self.live.insert(live);
+        self.output = 0;
         self.life.launched();
         self.watchdog.reset();
         for message in opening {

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::Owner;
 use crate::backend::{Message, Outcome};
-use crate::decide::lifecycle::Phase;
+use crate::decide::lifecycle::{Ending, Phase};
 use crate::decide::output;
 use crate::model::{Error, ErrorKind, Escalation, EventKind, Result};
 use crate::run::Report;
+use crate::store::Line;
 
 /// How often an agent is asked to correct a final message that misses its schema.
 const CORRECTIONS: u32 = 2;
@@ -36,7 +37,7 @@ impl Owner {
         self.life.stirred();
         match report {
             Report::Event { line, step, room } => {
-                self.lines.push(line);
+                self.take_output(line);
                 drop(room);
                 if step.is_some_and(|step| self.watchdog.repeats(step)) {
                     let cause = "a tool has failed with the same error three times running";
@@ -64,6 +65,18 @@ impl Owner {
             Report::TurnEnded(turn) => self.end_turn(turn),
         }
         Ok(())
+    }
+
+    /// A flood ends its own run before it fills the disk that all sessions share.
+    fn take_output(&mut self, line: Line) {
+        let (before, limit) = (self.output, self.engine.settings.max_output);
+        self.output += line.size() as u64;
+        if self.output <= limit {
+            self.lines.push(line);
+        } else if before <= limit {
+            let message = format!("the agent has printed more than {} MiB", limit >> 20);
+            self.life.end(Ending::Failed(Error::new(ErrorKind::TooLarge, message)));
+        }
     }
 
     async fn settle(&mut self, mut outcome: Outcome, taken: u64) -> Result<()> {
