@@ -8,6 +8,7 @@ mod machine;
 mod owners;
 mod pipeline;
 mod reference;
+mod reliability;
 mod screen;
 mod scripting;
 mod setup;
