@@ -64,7 +64,6 @@ pub async fn transcript() {
         rig.time_commands(&mut growth, id, &["logs ID", "logs ID --json", "show ID"]).await;
         growth.time("Session::history, all", async || count(1).await).await;
         growth.time("Session::history, the last 100", async || count(last - 99).await).await;
-        growth.once("send ID", rig.cli(&["send", id, "small 0"])).await;
     }
     growth.print("100 MB and 1 GB of transcript");
 }
