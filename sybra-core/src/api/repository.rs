@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::Sybra;
 use crate::model::{AuditEntry, Context, Error, ErrorKind, Result};
-use crate::session::{Engine, FOLDERS, LoadedConfig, propose_config};
-use crate::workspace::{Origin, Spares, Start};
+use crate::session::{Engine, LoadedConfig, propose_config};
+use crate::workspace::{CONFIG_FOLDERS, Origin, Spares, Start};
 
 impl Sybra {
     /// The repository around `dir`, with its configuration as committed at `revision` or `HEAD`.
@@ -108,7 +108,7 @@ impl Repository {
     /// lockfiles and the user's own package managers name.
     pub async fn propose_config(&self) -> Result<ConfigFile> {
         let text = propose_config(&self.origin, &self.engine.env).await?;
-        Ok(ConfigFile { path: Path::new(FOLDERS[0]).join("config.toml"), text })
+        Ok(ConfigFile { path: Path::new(CONFIG_FOLDERS[0]).join("config.toml"), text })
     }
 
     async fn audit(&self, kind: &str) -> Result<()> {
@@ -133,7 +133,7 @@ impl ConfigFile {
                 })?;
             let file = root.join(path);
             if let Some(existing) =
-                FOLDERS.iter().map(|f| root.join(f).join("config.toml")).find(|f| f.exists())
+                CONFIG_FOLDERS.iter().map(|f| root.join(f).join("config.toml")).find(|f| f.exists())
             {
                 return Err(Error::new(
                     ErrorKind::Conflict,

@@ -177,12 +177,12 @@ mod tests {
         let repo = &objects.repo;
         let mut tree = repo.edit_tree(repo.empty_tree().id).unwrap();
         for (path, kind, content) in [
-            ("shared/a.md", EntryKind::Blob, "text"),
-            ("shared/large.md", EntryKind::Blob, &"x".repeat(MAX_FILE as usize + 1)),
-            ("file.md", EntryKind::Link, "./shared/a.md"),
-            ("agent/skills", EntryKind::Link, "../shared"),
-            ("above.md", EntryKind::Link, "../shared/a.md"),
-            ("absolute.md", EntryKind::Link, "/shared/a.md"),
+            ("common/a.md", EntryKind::Blob, "text"),
+            ("common/large.md", EntryKind::Blob, &"x".repeat(MAX_FILE as usize + 1)),
+            ("file.md", EntryKind::Link, "./common/a.md"),
+            ("agent/skills", EntryKind::Link, "../common"),
+            ("above.md", EntryKind::Link, "../common/a.md"),
+            ("absolute.md", EntryKind::Link, "/common/a.md"),
             ("loop.md", EntryKind::Link, "loop.md"),
         ] {
             tree.upsert(path, kind, repo.write_blob(content).unwrap()).unwrap();
@@ -197,10 +197,10 @@ mod tests {
         let found: Vec<_> =
             files.iter().map(|it| (it.path.to_str().unwrap(), &*it.bytes)).collect();
         let text = &b"text"[..];
-        assert_eq!(found, [("agent/skills/a.md", text), ("file.md", text), ("shared/a.md", text)]);
+        assert_eq!(found, [("agent/skills/a.md", text), ("common/a.md", text), ("file.md", text)]);
         let read = |path: &str| objects.read_file(&commit, path.as_ref()).map_err(|it| it.kind());
         assert_eq!(read("agent/skills/a.md"), Ok(Some(text.to_vec())));
-        assert_eq!((read("shared"), read("loop.md")), (Ok(None), Ok(None)));
-        assert_eq!(read("shared/large.md"), Err(ErrorKind::TooLarge));
+        assert_eq!((read("common"), read("loop.md")), (Ok(None), Ok(None)));
+        assert_eq!(read("common/large.md"), Err(ErrorKind::TooLarge));
     }
 }

@@ -10,10 +10,7 @@ use super::Engine;
 use crate::decide::approvals::digest;
 use crate::model::{Error, ErrorKind, Host, Result};
 use crate::store::RepoConfig;
-use crate::workspace::Origin;
-
-/// Where the two files are looked for. The first folder that has either is used.
-pub(crate) const FOLDERS: [&str; 2] = [".sybra", ".tyba"];
+use crate::workspace::{CONFIG_FOLDERS, Origin};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -68,9 +65,10 @@ impl LoadedConfig {
 }
 
 impl Engine {
+    /// Reads both files from the first folder that has either.
     pub async fn load_config(&self, origin: &Origin) -> Result<LoadedConfig> {
         let (mut file, mut setup) = (None, None);
-        for folder in FOLDERS {
+        for folder in CONFIG_FOLDERS {
             file = read(origin, format!("{folder}/config.toml")).await?;
             setup = read(origin, format!("{folder}/setup.sh")).await?;
             if file.is_some() || setup.is_some() {

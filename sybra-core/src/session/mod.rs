@@ -13,7 +13,7 @@ mod proposal;
 mod recovery;
 
 use agent::Agent;
-pub(crate) use config::{FOLDERS, LoadedConfig};
+pub(crate) use config::LoadedConfig;
 pub(crate) use control::{NewRun, Order, Reply};
 pub(crate) use create::{Blueprint, Created, OnProgress};
 pub(crate) use engine::{Engine, refuse_removed};

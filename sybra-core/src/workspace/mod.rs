@@ -46,6 +46,7 @@ use std::sync::Arc;
 pub(crate) use origin::{Origin, Start};
 pub(crate) use remote::{Cargo, Ferry, Trip};
 pub(crate) use removal::{Departure, Ground};
+pub(crate) use settings::CONFIG_FOLDERS;
 pub(crate) use spare::Spares;
 pub(crate) use stores::Stores;
 

@@ -18,7 +18,7 @@ use crate::store::{Borrowed, create_private_dir};
 
 /// The folders that can hold a repository's configuration, the preferred one first. A sparse
 /// checkout always has them, since the setup script is run from the tree.
-pub(super) const CONFIG_FOLDERS: [&str; 2] = [".sybra", ".tyba"];
+pub(crate) const CONFIG_FOLDERS: [&str; 2] = [".sybra", ".tyba"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum HashFormat {

@@ -9,7 +9,7 @@ use super::*;
 
 pub(in crate::decide) fn scope() -> Scope {
     Scope {
-        tree: "/work/tree".into(),
+        tree: "/srv/tree".into(),
         scratch: vec!["/tmp".into()],
         protected_branches: vec!["release".into()],
         settings: vec![".sybra".into(), ".agent.json".into()],
@@ -21,7 +21,7 @@ pub(in crate::decide) fn call(tool: &str, action: Action) -> ToolCall {
 }
 
 pub(in crate::decide) fn exec(command: &str) -> Action {
-    Action::Exec { command: command.into(), dir: "/work/tree".into() }
+    Action::Exec { command: command.into(), dir: "/srv/tree".into() }
 }
 
 pub(in crate::decide) fn read(paths: &[&str]) -> Action {
@@ -93,7 +93,7 @@ fn other_actions_go_by_their_paths() {
     let in_dir = |dir: &str| Action::Exec { command: "cat ../a".into(), dir: dir.into() };
     for (action, risk) in [
         (read(&[]), Risk::Green),
-        (read(&["src/a.rs", "/work/tree/.git/HEAD"]), Risk::Green),
+        (read(&["src/a.rs", "/srv/tree/.git/HEAD"]), Risk::Green),
         (read(&["/tmp/a"]), Risk::Yellow),
         (read(&["a", "../b"]), Risk::Red),
         (read(&["~/a"]), Risk::Red),
@@ -101,7 +101,7 @@ fn other_actions_go_by_their_paths() {
         (edit(&["src/a.rs", "/tmp/a"]), Risk::Yellow),
         (edit(&["a", "/etc/a"]), Risk::Red),
         (edit(&["src/../.git/config"]), Risk::Red),
-        (edit(&["/work/tree/.sybra/config.yaml"]), Risk::Red),
+        (edit(&["/srv/tree/.sybra/config.yaml"]), Risk::Red),
         (in_dir("sub"), Risk::Green),
         (in_dir("/tmp/sub"), Risk::Yellow),
         (in_dir("/etc/sub"), Risk::Red),

@@ -101,7 +101,7 @@ fn tools_match_by_action_or_by_name() {
 #[test]
 fn a_path_pattern_must_cover_every_path() {
     for (pattern, paths, expected) in [
-        ("src/**", &["src/a.rs", "/work/tree/src/b/c.rs"][..], true),
+        ("src/**", &["src/a.rs", "/srv/tree/src/b/c.rs"][..], true),
         ("src/**", &["src/a.rs", "Cargo.toml"], false),
         ("src/**", &["src/../Cargo.toml"], false),
         ("src/**", &["src2/a.rs"], false),

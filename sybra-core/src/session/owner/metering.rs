@@ -31,7 +31,7 @@ impl Owner {
         let (usage, cap) = (&self.run.usage, self.run.caps.max_cost.unwrap_or_default());
         match day.filter(|day| day.is_spent()) {
             _ if reason == Escalation::TurnsExhausted => {
-                format!("it has taken all {} turns", usage.turns)
+                format!("it has reached its cap on turns, {}", usage.turns)
             }
             Some(Day { spent, cap }) => format!("all sessions have spent {spent} of today's {cap}"),
             None => format!("it has spent {} of {cap}", usage.cost),
