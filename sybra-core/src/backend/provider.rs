@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{Billing, Command, Connection, Credentials, ModelRoute, Mount, Process};
 use crate::model::{
-    Decision, Error, EventKind, HostEnv, Inquiry, Mode, Outage, Prices, Result, ToolCall,
+    Decision, Error, EventKind, HostEnv, Inquiry, Mode, Outage, Prices, Result, Subject, ToolCall,
 };
 
 /// An agent that Sybra can run.
@@ -148,6 +149,14 @@ pub trait RunContext: Send + Sync + 'static {
 
     /// Puts questions or a plan to a person. Dropping the future withdraws the request.
     async fn inquire(&self, inquiry: Inquiry) -> Decision;
+
+    /// Like [`ask`](Self::ask) or [`inquire`](Self::inquire), where the person can also answer in
+    /// the agent's own interface. Any subject but a tool call or a question is denied.
+    ///
+    /// `dialog` is first polled once the request waits for a person, so show nothing before that.
+    /// It yields the answer given there, which counts only if no other came first. Act on what this
+    /// returns.
+    async fn ask_with_dialog(&self, subject: Subject, dialog: BoxFuture<'_, Decision>) -> Decision;
 
     /// Reports that a message is in the agent's saved conversation. One that never is will be
     /// given again when the run resumes. Settling as finished implies it for every message taken.

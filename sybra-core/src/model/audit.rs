@@ -16,7 +16,8 @@ pub struct AuditEntry {
     pub kind: String,
     /// The session concerned, if any.
     pub session: Option<SessionId>,
-    /// Who or what decided: a user's name, `policy`, `approver`, `timeout` or `sybra`.
+    /// Who or what decided: a user's name, `policy`, `approver`, `timeout`, `sybra`, or
+    /// `terminal` for an answer given in the agent's own interface.
     pub by: String,
     /// The entry in words.
     pub summary: String,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, pending};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +17,9 @@ use crate::backend::{
     RunSpec, Runner, Signal, Stdio, Terminal, TerminalSize,
 };
 use crate::decide::approvals::Case;
-use crate::model::{Decision, Error, ErrorKind, EventKind, Inquiry, Mode, Result, ToolCall};
+use crate::model::{
+    Decision, Error, ErrorKind, EventKind, Inquiry, Mode, Result, Subject, ToolCall,
+};
 use crate::workspace::Workspace;
 
 /// Yields the agent's terminal once it has been started. It is closed when the jail is.
@@ -194,12 +196,21 @@ impl RunContext for AgentContext {
     }
 
     async fn ask(&self, call: ToolCall) -> Decision {
-        self.gatekeeper.decide(Case::tool(call, self.gatekeeper.scope())).await
+        self.ask_with_dialog(Subject::Tool { call }, pending().boxed()).await
     }
 
     async fn inquire(&self, inquiry: Inquiry) -> Decision {
-        let is_plan = matches!(inquiry, Inquiry::Plan(_));
-        let decision = self.gatekeeper.decide(Case::inquiry(inquiry)).await;
+        self.ask_with_dialog(Subject::Question { inquiry }, pending().boxed()).await
+    }
+
+    async fn ask_with_dialog(&self, subject: Subject, dialog: BoxFuture<'_, Decision>) -> Decision {
+        let is_plan = matches!(subject, Subject::Question { inquiry: Inquiry::Plan(_) });
+        let case = match subject {
+            Subject::Tool { call } => Case::tool(call, self.gatekeeper.scope()),
+            Subject::Question { inquiry } => Case::inquiry(inquiry),
+            _ => return Decision::deny("this is decided outside the sandbox"),
+        };
+        let decision = self.gatekeeper.decide_with_dialog(case, dialog).await;
         if is_plan && decision == Decision::Allow {
             self.link.send(Report::Planned);
         }

@@ -72,6 +72,15 @@ impl Gatekeeper {
 
     /// Decides a case. Dropping the future withdraws it.
     pub async fn decide(&self, case: Case) -> Decision {
+        self.decide_with_dialog(case, futures::future::pending().boxed()).await
+    }
+
+    /// The same, where a person can also answer through `dialog`.
+    pub async fn decide_with_dialog(
+        &self,
+        case: Case,
+        dialog: BoxFuture<'_, Decision>,
+    ) -> Decision {
         let request = Request {
             id: RequestId::random(),
             session: self.grounds.session.clone(),
@@ -83,7 +92,7 @@ impl Gatekeeper {
         };
         let key = case.key(self.scope());
         let decision = match self.rule(&case, &request, key.as_deref()).await {
-            Ruling::AskPerson => self.ask_person(request, key).await,
+            Ruling::AskPerson => self.ask_person(request, key, dialog).await,
             Ruling::Decided(decision, by) => {
                 drop(self.grounds.store.audit(AuditEntry::decided(&request, &decision, by)));
                 if let Decision::Deny { reason } = &decision {
@@ -131,7 +140,12 @@ impl Gatekeeper {
         }
     }
 
-    async fn ask_person(&self, request: Request, key: Option<String>) -> Decision {
+    async fn ask_person(
+        &self,
+        request: Request,
+        key: Option<String>,
+        dialog: BoxFuture<'_, Decision>,
+    ) -> Decision {
         struct Withdraw<'a>(&'a Link, RequestId);
         impl Drop for Withdraw<'_> {
             fn drop(&mut self) {
@@ -140,10 +154,19 @@ impl Gatekeeper {
         }
 
         let Some(link) = &self.grounds.link else { return unanswered() };
-        let _if_still_open = Withdraw(link, request.id.clone());
-        let (reply, decision) = oneshot::channel();
+        let id = request.id.clone();
+        let _if_still_open = Withdraw(link, id.clone());
+        let (reply, mut decision) = oneshot::channel();
         link.send(Report::Ask(Box::new(Pending { request, key, reply })));
-        decision.await.unwrap_or_else(|_| unanswered())
+        let decision = tokio::select! {
+            biased;
+            decision = &mut decision => decision,
+            answer = dialog => {
+                link.send(Report::AnsweredInside(id, answer));
+                decision.await
+            }
+        };
+        decision.unwrap_or_else(|_| unanswered())
     }
 
     async fn emit(&self, event: EventKind) {

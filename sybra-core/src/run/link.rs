@@ -39,6 +39,8 @@ pub(crate) enum Report {
     /// A request needs a person.
     Ask(Box<Pending>),
     Withdraw(RequestId),
+    /// A person has answered in the agent's own interface.
+    AnsweredInside(RequestId, Decision),
     /// A required tool was denied. This is the call, in words.
     RequiredDenied(String),
     /// A model request waits for a turn.

@@ -108,6 +108,14 @@ impl Owner {
         Ok(())
     }
 
+    /// Closes a request with the answer given in the agent's own interface, if it is still open.
+    pub(super) async fn answer_inside(&mut self, id: &RequestId, decision: Decision) -> Result<()> {
+        if decision != Decision::Allow {
+            self.watchdog.reset();
+        }
+        self.close_requests(|open| open.request.id == *id, decision, "terminal").await
+    }
+
     /// Closes a request whose asker has stopped waiting, if it is still open.
     pub(super) async fn withdraw(&mut self, id: &RequestId) -> Result<()> {
         let decision = Decision::deny("the agent no longer waits for it");

@@ -51,6 +51,7 @@ impl Owner {
             Report::Settled { outcome, taken } => self.settle(outcome, taken).await?,
             Report::Ask(pending) => self.ask(*pending).await?,
             Report::Withdraw(id) => self.withdraw(&id).await?,
+            Report::AnsweredInside(id, decision) => self.answer_inside(&id, decision).await?,
             Report::RequiredDenied(call) => {
                 self.escalate(
                     Escalation::ToolDenied,
