@@ -223,12 +223,15 @@ pub struct AgentLaunch {
     /// Files to write afresh before it starts, by inner path. They are written from inside, so a
     /// link that the agent left there leads nowhere new.
     pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// Ports of the host's loopback that are to be reachable inside. Listen on them for the whole
+    /// run, and take any caller for a stranger until it has shown a secret.
+    pub host_ports: Vec<u16>,
 }
 
 impl AgentLaunch {
     /// `command`, with nothing more.
     pub fn new(command: Command) -> Self {
-        Self { command, mounts: Vec::new(), files: Vec::new() }
+        Self { command, mounts: Vec::new(), files: Vec::new(), host_ports: Vec::new() }
     }
 }
 

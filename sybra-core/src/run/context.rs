@@ -129,14 +129,15 @@ impl RunContext for AgentContext {
 
     async fn spawn(&self, launch: AgentLaunch) -> Result<Process> {
         let mut stage = self.stage.lock().await;
-        let door = match std::mem::replace(&mut *stage, Stage::Closed) {
+        let mut door = match std::mem::replace(&mut *stage, Stage::Closed) {
             Stage::Waiting(door) => door,
             other => {
                 *stage = other;
                 return Err(not_running("the agent has already been started or stopped"));
             }
         };
-        let AgentLaunch { command, mounts, files } = launch;
+        let AgentLaunch { command, mounts, files, host_ports } = launch;
+        door.host_ports = host_ports;
         let RunSpec { assets, install, mode, .. } = &self.spec;
         let command = prologue::wrap(command, files, &self.site.config.services, assets).await?;
         let readable = install.paths.iter().chain([assets]).map(Mount::read);

@@ -46,6 +46,8 @@ pub(crate) struct Door {
     pub model: Option<Model>,
     pub tools: Vec<Arc<dyn HostTool>>,
     pub hooks: Option<mpsc::Sender<Hook>>,
+    /// The provider's own ports, besides those that the repository names.
+    pub host_ports: Vec<u16>,
 }
 
 /// An open jail of a session. Dropping it closes it in the background.
@@ -73,12 +75,13 @@ impl Site {
     /// Opens the jail, with `extra` mounted on top of the session's folders.
     pub async fn open(&self, door: Door, extra: Vec<Mount>) -> Result<Enclosure> {
         [self.paths.home(), self.paths.tmp()].iter().try_for_each(|dir| create_private_dir(dir))?;
+        let host_ports = [&self.config.host_ports[..], &door.host_ports].concat();
         let cell = Cell::open(&*self.sandbox, self.paths.jails(), |spec| {
             spec.mounts = self.mounts().chain(extra).collect();
             spec.mounts
                 .extend(self.remote.as_ref().and(spec.control_dir.parent()).map(Ferry::mount));
             spec.gateway_port = Some(self.address.port());
-            spec.host_ports.clone_from(&self.config.host_ports);
+            spec.host_ports.clone_from(&host_ports);
             spec.limits = self.limits;
         })
         .await?;
@@ -91,7 +94,7 @@ impl Site {
             model: door.model,
             tools: door.tools,
             hooks: door.hooks,
-            host_ports: self.config.host_ports.clone(),
+            host_ports,
         };
         let serving = gateway.serve(cell.jail().clone());
         let gateway = tokio::spawn(tracing::Instrument::in_current_span(async move {

@@ -21,7 +21,13 @@ impl Engine {
         let site = self.site(record).await?;
         let options = RunOptions { hosts, unattended: true, ..RunOptions::default() };
         let gatekeeper = Gatekeeper::new(self.grounds(record, &site, &options)?);
-        let door = Door { gatekeeper, model: None, tools: Vec::new(), hooks: None };
+        let door = Door {
+            gatekeeper,
+            model: None,
+            tools: Vec::new(),
+            hooks: None,
+            host_ports: Vec::new(),
+        };
         let enclosure = site.open(door, Vec::new()).await?;
         match enclosure.start(&*runner, command, stdio).await {
             Ok(process) => Ok((enclosure, process)),

@@ -125,6 +125,7 @@ impl Owner {
                 .map(|name| engine.plugins.tools.get(name))
                 .collect::<Result<_>>()?,
             hooks: None,
+            host_ports: Vec::new(),
         };
         let spec = self.spec(&agent, &site).await?;
         let (runner, workspace) =
