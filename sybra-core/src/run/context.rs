@@ -22,6 +22,9 @@ use crate::model::{
 };
 use crate::workspace::Workspace;
 
+/// What an agent's terminal is. The owner's own `TERM`, if it has one, describes another.
+const TERM: &str = "xterm-256color";
+
 /// Yields the agent's terminal once it has been started. It is closed when the jail is.
 pub(crate) type TerminalWatch = watch::Receiver<Option<Arc<dyn Terminal>>>;
 
@@ -144,9 +147,11 @@ impl RunContext for AgentContext {
         let opening = self.site.open(door, readable.chain(mounts).collect());
         let opened = self.leaving.run_until_cancelled(opening).await;
         let enclosure = opened.ok_or_else(|| not_running("the agent has been stopped"))??;
-        let stdio = match mode {
-            Mode::Headless => Stdio::Private,
-            Mode::Interactive => Stdio::Terminal(TerminalSize::default()),
+        let (command, stdio) = match mode {
+            Mode::Headless => (command, Stdio::Private),
+            Mode::Interactive => {
+                (command.env("TERM", TERM), Stdio::Terminal(TerminalSize::default()))
+            }
         };
         let started = async {
             if self.site.sandbox.capabilities().brings_programs {
