@@ -71,6 +71,17 @@ impl Bundle {
         self.entries.extend(names.iter().map(|name| (name.into(), Entry::Link(state.join(name)))));
     }
 
+    /// Replaces the content of each file for which `change` gives another.
+    pub fn rewrite(&mut self, change: impl Fn(&Path, &[u8]) -> Option<String>) {
+        for (path, entry) in &mut self.entries {
+            if let Entry::File { bytes, .. } = entry
+                && let Some(changed) = change(path, bytes)
+            {
+                *bytes = changed.into();
+            }
+        }
+    }
+
     /// Whether something is at or under `path`.
     pub fn has(&self, path: &Path) -> bool {
         self.entries.range(path.to_owned()..).next().is_some_and(|(at, _)| at.starts_with(path))

@@ -36,11 +36,11 @@ pub use codex::Codex;
 /// The name of the MCP server under which an agent sees the host tools.
 const TOOL_SERVER: &str = "sybra";
 
-/// Everything but a native interface.
-fn headless_capabilities() -> ProviderCapabilities {
+/// What both agents can do.
+fn capabilities() -> ProviderCapabilities {
     let mut can = ProviderCapabilities::default();
     (can.asks_before_tools, can.metered, can.resumes) = (true, true, true);
-    (can.plans, can.effort) = (true, true);
+    (can.plans, can.effort, can.interactive) = (true, true, true);
     can
 }
 

@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+#[macro_use]
+mod providers;
+
 mod automation;
 mod gateway;
 mod house_rules;
-mod providers;
+mod interactive;
 mod review;
 mod supervision;
 mod workspace;

@@ -3,6 +3,7 @@
 
 mod automation;
 mod bad_input;
+mod interactive;
 mod landing;
 mod machine;
 mod owners;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use sybra_core::backend::{AgentLaunch, Billing, Command, RepoFile, RunContext, RunSpec};
-use sybra_core::{Error, Result};
+use sybra_core::{Error, Mode, Result};
 
-use super::{API_KEY, OAUTH_TOKEN, instructions, tools};
+use super::{API_KEY, OAUTH_TOKEN, instructions, interactive, tools};
 use crate::TOOL_SERVER;
 use crate::bundle::Bundle;
 
@@ -20,7 +20,7 @@ const SAVED: &[&str] =
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 
 /// About 23 days: a request can be held at a cap, and a host tool can wait for a person.
-const PATIENCE_MS: u32 = 2_000_000_000;
+pub(super) const PATIENCE_MS: u32 = 2_000_000_000;
 
 /// Takes the state folder, the folders to make in it, a conversation and the command. Claude Code
 /// exits when told to resume a conversation that it lacks, and only the jail may look for it.
@@ -74,9 +74,11 @@ pub(super) async fn prepare(cx: &dyn RunContext) -> Result<AgentLaunch> {
 
 fn arguments(spec: &RunSpec, folder: &Path) -> Result<Command> {
     // The `ask` rule outranks every allow rule and permission mode.
+    let is_headless = spec.mode != Mode::Interactive;
+    let asked = if is_headless { vec!["*"] } else { interactive::asked_tools(spec) };
     let settings = json!({
-        "permissions": { "ask": ["*"] },
-        "disableAllHooks": true,
+        "permissions": { "ask": asked },
+        "disableAllHooks": is_headless,
         "disableSkillShellExecution": true,
         "skipWebFetchPreflight": true,
         "useAutoModeDuringPlan": false,
@@ -115,4 +117,7 @@ fn fill(bundle: &mut Bundle, spec: &RunSpec, repo: &[RepoFile]) {
         bundle.add("instructions.md", text.as_str());
     }
     instructions::add(bundle, &spec.host_env, repo);
+    if spec.mode == Mode::Interactive {
+        interactive::fill(bundle, spec);
+    }
 }

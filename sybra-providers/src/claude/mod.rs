@@ -2,6 +2,7 @@
 
 mod headless;
 mod instructions;
+mod interactive;
 mod launch;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use sybra_core::backend::{
     Billing, Command, Credentials, Install, ModelRoute, Provider, ProviderCapabilities, RunContext,
     Transcript,
 };
-use sybra_core::{Error, ErrorKind, HostEnv, Prices, Result};
+use sybra_core::{Error, ErrorKind, HostEnv, Mode, Prices, Result};
 
 use crate::api::messages::Messages;
 use crate::api::{self, Api, Key, prices};
@@ -63,7 +64,7 @@ impl Provider for Claude {
     }
 
     fn capabilities(&self) -> ProviderCapabilities {
-        crate::headless_capabilities()
+        crate::capabilities()
     }
 
     fn credential_names(&self) -> &[&str] {
@@ -106,6 +107,9 @@ impl Provider for Claude {
 
     async fn run(&self, cx: Arc<dyn RunContext>) -> Result<()> {
         let mut launch = launch::prepare(&*cx).await?;
+        if cx.spec().mode == Mode::Interactive {
+            return interactive::run(&*cx, launch).await;
+        }
         launch.command = launch.command.args(headless::ARGUMENTS);
         let process = cx.spawn(launch).await?;
         drive(NAME, &*cx, process, headless::Headless::new(cx.spec().into())).await

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use sybra_core::backend::{Input, Outcome, RunSpec};
-use sybra_core::{Action, Decision, EventKind, Inquiry, Question, Timestamp};
+use sybra_core::{Action, Decision, EventKind, Inquiry, Mode, Question, Timestamp};
 
 use super::approvals::{self, Approvals};
 use super::rpc::{Purpose, Rpc, reply};
@@ -48,7 +48,7 @@ const CHATTER: [&str; 23] = [
 const INPUT_LIMIT: usize = 1 << 20;
 
 /// The key of the inquiry about a plan.
-const PLAN: &str = "plan";
+pub(super) const PLAN: &str = "plan";
 
 /// What the dialogue needs to know of its run.
 #[derive(Default)]
@@ -59,6 +59,8 @@ pub(super) struct Setup {
     resume: Option<String>,
     skills: PathBuf,
     is_planning: bool,
+    /// Whether Codex's own interface opens the thread.
+    is_interactive: bool,
 }
 
 impl From<&RunSpec> for Setup {
@@ -70,6 +72,7 @@ impl From<&RunSpec> for Setup {
             resume: spec.resume.clone(),
             skills: launch::settings_folder(spec).join(instructions::SKILLS),
             is_planning: spec.plan,
+            is_interactive: spec.mode == Mode::Interactive,
         }
     }
 }
@@ -100,7 +103,7 @@ impl AppServer {
     }
 
     /// Sends what can be sent, and settles if nothing is left.
-    fn advance(&mut self, out: &mut Effects) {
+    pub fn advance(&mut self, out: &mut Effects) {
         let is_quiet = |this: &Self| this.turns.is_quiet() && this.rpc.is_quiet();
         if self.turns.is_interrupting {
             if !is_quiet(self) {
@@ -151,15 +154,19 @@ impl AppServer {
 
     /// The parameters name no folder, since that would mark the repository as trusted. They are given
     /// again on resuming, since the agent can write the saved thread.
-    fn open_thread(&mut self, resume: Option<String>) -> Effect {
-        let mut params = json!({
+    pub fn thread_params(&self) -> Value {
+        json!({
             "approvalPolicy": "untrusted",
             "approvalsReviewer": "user",
             "sandbox": "danger-full-access",
             "modelProvider": "sybra",
             "model": self.setup.model,
             "developerInstructions": self.setup.instructions,
-        });
+        })
+    }
+
+    fn open_thread(&mut self, resume: Option<String>) -> Effect {
+        let mut params = self.thread_params();
         let Some(thread) = resume else {
             return self.rpc.call(Purpose::Start, "thread/start", params);
         };
@@ -167,7 +174,7 @@ impl AppServer {
         self.rpc.call(Purpose::Resume, "thread/resume", params)
     }
 
-    fn opened(&mut self, result: &Value, out: &mut Effects) {
+    pub fn opened(&mut self, result: &Value, out: &mut Effects) {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let id = text(&result["thread"]["id"]).unwrap_or_default();
         self.thread = Some(id.clone());
@@ -177,17 +184,29 @@ impl AppServer {
         out.extend(self.version.as_ref().and_then(|it| Effect::if_untested(NAME, it, TESTED)));
     }
 
+    pub fn initialized(&mut self, result: &Value, out: &mut Effects) {
+        let agent = result["userAgent"].as_str().unwrap_or_default();
+        self.version = agent.split(['/', ' ']).nth(1).map(str::to_owned);
+        out.push(Effect::Send(json!({ "method": "initialized" })));
+        let params = json!({ "extraRoots": [self.setup.skills.to_string_lossy()] });
+        out.push(self.rpc.call(Purpose::AddSkills, "skills/extraRoots/set", params));
+    }
+
+    /// Takes the answer to an inquiry that a person tells the model in a message of their own.
+    pub fn told(&mut self, key: &str, decision: Decision) {
+        if let Some(questions) = self.inquiries.remove(key) {
+            self.answer(key, &questions, decision);
+            self.turns.outcome = None;
+        }
+    }
+
     fn response(&mut self, purpose: Purpose, result: Result<Value, Failure>, out: &mut Effects) {
         match (purpose, result) {
-            (Purpose::Initialize, Ok(result)) => {
-                let agent = result["userAgent"].as_str().unwrap_or_default();
-                self.version = agent.split(['/', ' ']).nth(1).map(str::to_owned);
-                out.push(Effect::Send(json!({ "method": "initialized" })));
-                let params = json!({ "extraRoots": [self.setup.skills.to_string_lossy()] });
-                out.push(self.rpc.call(Purpose::AddSkills, "skills/extraRoots/set", params));
-            }
+            (Purpose::Initialize, Ok(result)) => self.initialized(&result, out),
             (Purpose::AddSkills, _) => {
-                out.push(self.open_thread(self.setup.resume.clone()));
+                if !self.setup.is_interactive {
+                    out.push(self.open_thread(self.setup.resume.clone()));
+                }
                 out.push(self.rpc.call(Purpose::ListSkills, "skills/list", json!({})));
             }
             (Purpose::ListSkills, result) => {

@@ -30,16 +30,18 @@ pub(super) fn settings_folder(spec: &RunSpec) -> PathBuf {
     spec.assets.join("codex")
 }
 
-/// Writes the settings folder, and gives the command that serves on standard input and output.
-pub(super) async fn prepare(cx: &dyn RunContext) -> Result<AgentLaunch> {
+/// The command that serves on standard input and output.
+pub(super) fn server(spec: &RunSpec) -> Command {
+    Command::new(&spec.install.program).arg("app-server")
+}
+
+/// Writes the settings folder, and gives `codex` what it needs to use it.
+pub(super) async fn prepare(cx: &dyn RunContext, codex: Command) -> Result<AgentLaunch> {
     let spec = cx.spec();
     let folder = settings_folder(spec);
     Bundle::install(cx, &folder, instructions::is_wanted, fill).await?;
-    let codex = Command::new(&spec.install.program)
-        .arg("app-server")
-        .dir(&spec.workdir)
-        .env("CODEX_HOME", folder)
-        .env(KEY_VARIABLE, &spec.placeholder_key);
+    let codex =
+        codex.dir(&spec.workdir).env("CODEX_HOME", folder).env(KEY_VARIABLE, &spec.placeholder_key);
     let prologue = Command::shell(PROLOGUE).arg(spec.home.join(STATE)).arg(SAVED_FOLDERS.join(" "));
     Ok(AgentLaunch::new(codex.wrapped_in(prologue)))
 }

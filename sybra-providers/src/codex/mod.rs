@@ -3,6 +3,7 @@
 mod approvals;
 mod dialogue;
 mod instructions;
+mod interactive;
 mod launch;
 mod rpc;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use sybra_core::backend::{
     Billing, Credentials, Install, ModelRoute, Provider, ProviderCapabilities, RunContext,
     Transcript,
 };
-use sybra_core::{Error, ErrorKind, HostEnv, Prices, Result};
+use sybra_core::{Error, ErrorKind, HostEnv, Mode, Prices, Result};
 
 use crate::api::responses::Responses;
 use crate::api::{self, Api, Key, prices};
@@ -62,7 +63,7 @@ impl Provider for Codex {
     }
 
     fn capabilities(&self) -> ProviderCapabilities {
-        crate::headless_capabilities()
+        crate::capabilities()
     }
 
     fn credential_names(&self) -> &[&str] {
@@ -94,7 +95,10 @@ impl Provider for Codex {
     }
 
     async fn run(&self, cx: Arc<dyn RunContext>) -> Result<()> {
-        let process = cx.spawn(launch::prepare(&*cx).await?).await?;
+        if cx.spec().mode == Mode::Interactive {
+            return interactive::run(&*cx).await;
+        }
+        let process = cx.spawn(launch::prepare(&*cx, launch::server(cx.spec())).await?).await?;
         drive(NAME, &*cx, process, dialogue::AppServer::new(cx.spec().into())).await
     }
 

@@ -36,12 +36,7 @@ pub(crate) async fn drive(
     let mut stderr = pin!(maybe_done(process.stderr_tail()));
     let mut stdout = process.stdout.take().unwrap_or_else(|| Box::new(tokio::io::empty()));
     let mut exit = pin!(process.wait());
-    let mut driver = Driver {
-        cx,
-        outbox: Some(outbox),
-        asked: HashMap::new(),
-        answers: FuturesUnordered::new(),
-    };
+    let mut driver = Driver::new(cx, outbox);
     let (mut lines, mut chunk) = (Lines::new(LINE_LIMIT), vec![0; READ_SIZE]);
     let (mut out, mut has_stderr) = (Effects::new(), true);
 
@@ -56,12 +51,7 @@ pub(crate) async fn drive(
                 Some(input) => dialogue.input(input, &mut out),
                 None => driver.hang_up(),
             },
-            Some(answer) = driver.answers.next() => {
-                if let Ok((key, decision)) = answer {
-                    driver.asked.remove(&key);
-                    dialogue.decided(&key, decision, &mut out);
-                }
-            }
+            Some((key, decision)) = driver.answer() => dialogue.decided(&key, decision, &mut out),
             _ = &mut exit => break,
             read = stdout.read(&mut chunk) => match read {
                 Ok(read @ 1..) => lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out)),
@@ -89,7 +79,7 @@ pub(crate) async fn drive(
     Err(death(agent, code.ok(), &stderr.take_output().unwrap_or_default()))
 }
 
-struct Driver<'a> {
+pub(super) struct Driver<'a> {
     cx: &'a dyn RunContext,
     /// `None` once the agent's input is closed.
     outbox: Option<mpsc::UnboundedSender<Value>>,
@@ -98,7 +88,21 @@ struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    async fn apply(&mut self, effects: &mut Effects) -> Result<()> {
+    pub fn new(cx: &'a dyn RunContext, outbox: mpsc::UnboundedSender<Value>) -> Self {
+        Self { cx, outbox: Some(outbox), asked: HashMap::new(), answers: FuturesUnordered::new() }
+    }
+
+    /// The next decision, or `None` if nothing is asked. Cancelling loses nothing.
+    pub async fn answer(&mut self) -> Option<(String, Decision)> {
+        loop {
+            if let Ok((key, decision)) = self.answers.next().await? {
+                self.asked.remove(&key);
+                return Some((key, decision));
+            }
+        }
+    }
+
+    pub async fn apply(&mut self, effects: &mut Effects) -> Result<()> {
         let cx = self.cx;
         for effect in effects.drain(..) {
             match effect {
@@ -119,7 +123,7 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn wait_for(&mut self, key: String, decision: BoxFuture<'a, Decision>) {
+    pub fn wait_for(&mut self, key: String, decision: BoxFuture<'a, Decision>) {
         if self.outbox.is_none() {
             return;
         }
@@ -157,7 +161,7 @@ async fn write(stdin: Option<Writer>, mut messages: mpsc::UnboundedReceiver<Valu
     }
 }
 
-fn death(agent: &str, code: Option<i32>, stderr: &str) -> Error {
+pub(super) fn death(agent: &str, code: Option<i32>, stderr: &str) -> Error {
     let how = match code {
         Some(code @ 129..) => format!("was killed by signal {}", code - 128),
         Some(code) => format!("exited with code {code}"),

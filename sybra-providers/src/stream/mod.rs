@@ -1,10 +1,12 @@
 //! Talks to an agent that speaks lines of JSON.
 //!
 //! A [`Dialogue`] knows one agent's protocol and does no I/O: it is told what happened and answers
-//! with [`Effect`]s. [`drive`] carries those out on a process.
+//! with [`Effect`]s. [`drive`] carries those out on a process, and [`host`] on one that shows its
+//! own interface.
 
 mod drive;
 mod lines;
+mod native;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -14,6 +16,7 @@ use sybra_core::{Decision, Error, EventKind, Inquiry, ToolCall};
 
 pub(crate) use drive::drive;
 pub(crate) use lines::{Line, Lines};
+pub(crate) use native::{Dialog, Native, host};
 
 /// The most that an [`Unknown`](EventKind::Unknown) event keeps.
 const UNKNOWN_LIMIT: usize = 64 << 10;

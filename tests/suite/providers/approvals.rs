@@ -130,14 +130,8 @@ async fn nothing_is_edited_before_the_plan_is_approved(agent: Agent) {
     let bench = Bench::new(agent, [early().held(&hold)]).await;
     let session = bench.chat("improve").ask(Ask::Red).plan().start().await.unwrap();
 
-    // Claude Code chooses the name of the plan's file, and tells only the model.
     soon("the first request", hold.reached()).await;
-    let prompt = bench.last_request().body.to_string();
-    let file = prompt.split(' ').find(|word| word.contains("/plans/")).unwrap_or_default();
-    let propose = |plan: &str| match agent {
-        Agent::Claude => vec![Turn::write(file, plan), Turn::tool("ExitPlanMode", json!({}))],
-        Agent::Codex => vec![Turn::text(format!("<proposed_plan>\n{plan}</proposed_plan>"))],
-    };
+    let propose = |plan| bench.proposal(plan);
     let late = vec![Turn::write("late", "x\n"), Turn::text("Built.")];
     let turns = [vec![early()], propose("Plan A\n"), propose("Plan B\n"), late].concat();
     bench.lab.model().set(Script::new(turns).on("MORE", [Turn::write("later", "x\n")]));

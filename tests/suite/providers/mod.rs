@@ -31,22 +31,22 @@ use crate::supervision::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Agent {
+pub enum Agent {
     Claude,
     Codex,
 }
 
 impl Agent {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         self.pick("claude", "codex")
     }
 
-    fn pick<T>(self, claude: T, codex: T) -> T {
+    pub fn pick<T>(self, claude: T, codex: T) -> T {
         if self == Self::Claude { claude } else { codex }
     }
 
     /// Hands `task` to a subagent, and waits for it where the agent would not.
-    fn delegate(self, task: &str) -> Turn {
+    pub fn delegate(self, task: &str) -> Turn {
         let name = task.to_lowercase();
         self.pick(
             Turn::tool("Agent", json!({ "description": "help", "prompt": task })),
@@ -59,10 +59,10 @@ impl Agent {
 }
 
 /// A lab with its state folder open, for one agent.
-struct Bench {
-    agent: Agent,
-    sybra: Sybra,
-    lab: Lab,
+pub struct Bench {
+    pub agent: Agent,
+    pub sybra: Sybra,
+    pub lab: Lab,
 }
 
 impl Bench {
@@ -70,35 +70,46 @@ impl Bench {
         Self::scripted(agent, Script::new(turns)).await
     }
 
-    async fn scripted(agent: Agent, script: Script) -> Self {
+    pub async fn scripted(agent: Agent, script: Script) -> Self {
         Self::of(agent, Lab::with_script(script).await).await
     }
 
-    async fn of(agent: Agent, lab: Lab) -> Self {
+    pub async fn of(agent: Agent, lab: Lab) -> Self {
         Self { agent, sybra: lab.open().await, lab }
     }
 
     /// A session in the repository that asks for nothing.
-    fn session(&self, prompt: &str) -> SessionBuilder {
+    pub fn session(&self, prompt: &str) -> SessionBuilder {
         self.sybra.session(self.lab.repo(), prompt).provider(self.agent.name()).ask(Ask::Never)
     }
 
     /// The same with no repository, which is quicker.
-    fn chat(&self, prompt: &str) -> SessionBuilder {
+    pub fn chat(&self, prompt: &str) -> SessionBuilder {
         self.sybra.conversation(prompt).provider(self.agent.name()).ask(Ask::Never)
     }
 
-    async fn answer(&self, session: &Session, answer: Answer) -> sybra::Request {
+    pub async fn answer(&self, session: &Session, answer: Answer) -> sybra::Request {
         let request = next_request(session).await;
         self.sybra.answer(&request.id, answer).await.unwrap();
         request
     }
 
-    fn last_request(&self) -> ModelRequest {
+    /// The turns that propose `plan`, once the model has been asked for one.
+    pub fn proposal(&self, plan: &str) -> Vec<Turn> {
+        // Claude Code chooses the name of the plan's file, and tells only the model.
+        let prompt = self.last_request().body.to_string();
+        let file = prompt.split(' ').find(|word| word.contains("/plans/")).unwrap_or_default();
+        self.agent.pick(
+            vec![Turn::write(file, plan), Turn::tool("ExitPlanMode", json!({}))],
+            vec![Turn::text(format!("<proposed_plan>\n{plan}</proposed_plan>"))],
+        )
+    }
+
+    pub fn last_request(&self) -> ModelRequest {
         self.lab.model().requests().pop().expect("the model was asked something")
     }
 
-    fn request_count(&self) -> usize {
+    pub fn request_count(&self) -> usize {
         self.lab.model().requests().len()
     }
 }
@@ -117,7 +128,7 @@ async fn notices(session: &Session) -> Vec<String> {
 }
 
 /// The output of every tool call, joined.
-async fn outputs(session: &Session) -> String {
+pub async fn outputs(session: &Session) -> String {
     let outputs = history(session).await.into_iter().filter_map(|event| match event {
         EventKind::ToolResult { output, .. } => Some(output + "\n"),
         _ => None,
@@ -126,7 +137,7 @@ async fn outputs(session: &Session) -> String {
 }
 
 /// Waits until the agent's process has ended, so that the next message resumes its conversation.
-async fn rested(session: &Session) {
+pub async fn rested(session: &Session) {
     until("the owner letting go", async || session.info().await.unwrap().owner_pid.is_none()).await;
 }
 
@@ -136,7 +147,7 @@ async fn assert_nothing_unknown(session: &Session) {
     }
 }
 
-async fn assert_nothing_unusual(session: &Session) {
+pub async fn assert_nothing_unusual(session: &Session) {
     assert_nothing_unknown(session).await;
     assert_eq!(notices(session).await, [""; 0]);
 }
