@@ -67,7 +67,6 @@ impl Sockets {
     /// The first caller that has the interface's token.
     pub async fn accept(&self) -> WebSocketStream<TcpStream> {
         let wanted = Sha256::digest(self.interface.bearer());
-        #[expect(clippy::result_large_err, reason = "the handshake chooses the type")]
         let check = |request: &Request, response: Response| {
             if request.headers().get(AUTHORIZATION).map(Sha256::digest) == Some(wanted) {
                 return Ok(response);
