@@ -28,7 +28,8 @@ pub(super) fn without_hooks(path: &Path, bytes: &[u8]) -> Option<String> {
 }
 
 fn is_harmless(key: &str) -> bool {
-    key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    !key.is_empty()
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         && !key.eq_ignore_ascii_case("hooks")
 }
 
