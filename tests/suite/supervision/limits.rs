@@ -1,7 +1,7 @@
 //! Escalations, the queue and failover.
 
 use sybra::testing::ScriptedAgent;
-use sybra::{Answer, Caps, ErrorKind, Escalation, Settings};
+use sybra::{Answer, Caps, ErrorKind, Escalation, Settings, Usd};
 
 use super::*;
 
@@ -118,4 +118,34 @@ async fn a_cap_that_the_provider_cannot_honour_is_refused() {
     let error = scripted(&sybra, &lab, "true").max_turns(3).start().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     assert_eq!(sybra.list_all().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_if_the_user_chose_so() {
+    let lab = Lab::new().await;
+    let sybra = lab
+        .open_with(|settings| {
+            settings.wait_for_reset = true;
+            settings.outage_cooldown = Duration::from_secs(3);
+        })
+        .await;
+    let session = chat(&sybra, "@unavailable").start().await.unwrap();
+    settles_as(&session, Status::Idle).await;
+    let events = history(&session).await;
+    assert!(events.contains(&EventKind::Status { status: Status::Queued }));
+    assert_eq!(events.iter().filter(|event| matches!(event, EventKind::Init { .. })).count(), 2);
+}
+
+#[tokio::test]
+async fn the_days_cap_holds_across_sessions_providers_and_processes() {
+    let lab = Lab::new().await;
+    let open = || lab.open_with(|settings| settings.daily_cost_cap = Some(Usd::nanos(1)));
+    let first = open().await.conversation("Hello").start().await.unwrap();
+    assert_eq!(settles_as(&first, Status::Idle).await.usage.turns, 1);
+
+    let second = open().await.conversation("Hello").provider("codex").start().await.unwrap();
+    escalates(&second, Escalation::BudgetExhausted).await;
+    assert_eq!(lab.model().requests().len(), 1);
+    second.resume().await.unwrap();
+    assert_eq!(settles_as(&second, Status::Idle).await.usage.turns, 1);
 }
