@@ -145,7 +145,7 @@ pub(crate) struct Gc {
     /// Report what would be collected, and delete nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
-    /// Also delete the ignored build folders of sessions that are not running
+    /// Also delete the package caches, and the ignored build folders of sessions that are not running
     #[arg(long)]
     reclaim: bool,
 }

@@ -26,7 +26,7 @@ impl Gc {
     }
 
     /// Also deletes the ignored build folders, such as `target` and `node_modules`, of sessions that
-    /// have no run under way. Other ignored files stay. Default: off.
+    /// have no run under way, and the package caches. Other ignored files stay. Default: off.
     pub fn reclaim(self) -> Self {
         Self { reclaim: true, ..self }
     }
@@ -208,6 +208,10 @@ impl Collector {
         let deleted = blocking(move || orphans.iter().try_for_each(|it| folders::delete(it))).await;
         self.note(deleted);
         for stores in all {
+            if self.options.reclaim {
+                let dropped = stores.trash_caches(paths).await;
+                self.note(dropped);
+            }
             let collected = match stores.trash_if_unused(&engine.store).await {
                 Ok(false) if self.thinned.contains(&stores) => stores.prune(&engine.env).await,
                 Ok(false) => stores.tidy(&engine.env).await,

@@ -12,7 +12,7 @@ use crate::model::{
     AuditEntry, Context, Error, ErrorKind, EventKind, Host, Progress, Result, SessionId,
 };
 use crate::store::{FileLock, Selection, SessionRecord, create_private_dir};
-use crate::workspace::{Origin, Snapshot, Workspace};
+use crate::workspace::{Caches, Origin, Snapshot, Workspace};
 
 /// The longest line of a setup script's output, and the most of it that is journaled.
 const LINE_LIMIT: usize = 1 << 20;
@@ -55,7 +55,12 @@ impl Engine {
             for notice in notices {
                 self.store.record(&id, EventKind::notice(notice)).await?;
             }
-            self.set_up(&id, hosts, &*progress).await
+            let caches = self.warm_up(&id, &id).await?;
+            self.set_up(&id, hosts, &*progress).await?;
+            if let Some(caches) = caches {
+                do_without_cache(caches.keep(self.paths(&id).home()).await);
+            }
+            Ok(())
         };
         self.undo_on_error(&id, build.await).await?;
         let entry = AuditEntry::new("session.created", self.env.user(), record.title);
@@ -85,6 +90,7 @@ impl Engine {
                 Ok(())
             };
             self.store.update(&id, change).await?;
+            self.warm_up(&id, &of.id).await?;
             self.set_up(&id, Vec::new(), &drop).await
         };
         self.undo_on_error(&id, build.await).await?;
@@ -169,6 +175,20 @@ impl Engine {
         Ok(())
     }
 
+    /// Gives a new session's setup script the package caches that the session `like` is due.
+    async fn warm_up(&self, id: &SessionId, like: &SessionId) -> Result<Option<Caches>> {
+        let like = self.store.session(like).await?;
+        // What is downloaded into a copy of the home never reaches the host.
+        if like.config.setup.is_empty() || self.sandbox(&like)?.capabilities().copies_files {
+            return Ok(None);
+        }
+        let caches = do_without_cache(self.workspace(&like)?.caches().await);
+        if let Some(caches) = &caches {
+            do_without_cache(caches.fill(self.paths(id).home()).await);
+        }
+        Ok(caches)
+    }
+
     /// Runs the setup script in a tree that has been made anew, or has lost its build folders.
     pub(super) fn set_up_again<'a>(
         &'a self,
@@ -226,4 +246,9 @@ impl Engine {
             "correct the script and commit it; it reaches only the `hosts` in .sybra/config.toml",
         ))
     }
+}
+
+/// A cache only saves time, so a session goes on when one fails.
+fn do_without_cache<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::warn!(%error, "cannot use the package cache")).ok()
 }

@@ -125,6 +125,8 @@ hosts = {hosts}
 # Commands that must pass on a revision for the `checks` reviewer to approve it.
 checks = {checks}
 
+# Install dependencies in .sybra/setup.sh, and later sessions start with what it downloaded.
+
 # env = ["DATABASE_URL"]          # variables of yours to pass in
 # host_ports = [5432]             # ports of your loopback to make reachable
 # read = [".env", "~/fixtures"]   # files and folders to make readable

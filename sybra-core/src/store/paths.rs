@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::model::{Context, Result, SessionId};
 
 /// The layout of a state folder.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Paths {
     root: PathBuf,
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind as IoKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::model::{Context, Result};
 use crate::store::{Paths, create_private_dir};
@@ -40,6 +41,11 @@ pub(super) async fn copy_index(from: &Path, to: &Path) -> Result<()> {
 pub(super) fn copy_time(from: &Path, to: &Path) -> Result<()> {
     let copy = || File::open(to)?.set_modified(from.metadata()?.modified()?);
     copy().on_path("date", to)
+}
+
+/// Marks a file or folder as used just now.
+pub(super) fn touch(path: &Path) -> Result<()> {
+    File::open(path).and_then(|it| it.set_modified(SystemTime::now())).on_path("date", path)
 }
 
 /// Moves whatever is at `path` to the trash.

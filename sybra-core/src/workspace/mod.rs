@@ -13,6 +13,7 @@
 
 mod base;
 mod branch;
+mod caches;
 mod capture;
 mod checkout;
 mod collect;
@@ -43,6 +44,7 @@ mod unlanded;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use caches::Caches;
 pub(crate) use origin::{Origin, Start};
 pub(crate) use remote::{Cargo, Ferry, Trip};
 pub(crate) use removal::{Departure, Ground};

@@ -1,5 +1,6 @@
 //! What a sandbox can reach through its gateway, and what can reach into it.
 
+mod caches;
 mod hosts;
 mod packages;
 #[cfg(target_os = "linux")]

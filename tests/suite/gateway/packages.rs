@@ -7,6 +7,31 @@ use sybra::testing::Lab;
 use super::site::Site;
 use super::{configure, inside};
 
+/// Publishes the crate `answer`, whose `IT` is 42.
+pub const CRATE: &str = r#"
+    mkdir -p answer-1.0.0/src an/sw
+    printf '[package]\nname = "answer"\nversion = "1.0.0"\n' >answer-1.0.0/Cargo.toml
+    echo 'pub const IT: u8 = 42;' >answer-1.0.0/src/lib.rs
+    tar czf answer.crate answer-1.0.0
+    sum=$(openssl dgst -sha256 -r answer.crate | cut -d' ' -f1)
+    echo '{"dl": "http://registry.test/{crate}.crate"}' >config.json
+    echo '{"name":"answer","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' >an/sw/answer"#;
+
+/// Publishes the npm package `answer`, which exports 42.
+pub const NPM_PACKAGE: &str = r#"
+    mkdir package
+    echo '{"name":"answer","version":"1.0.0"}' >package/package.json
+    echo 'module.exports = 42' >package/index.js
+    tar czf answer.tgz package
+    echo '{"name":"answer","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":"answer",
+        "version":"1.0.0","dist":{"tarball":"http://registry.test/answer.tgz"}}}}' >answer"#;
+
+/// The scratch home has no toolchain of its own, so the one that built this test stands in.
+pub fn use_cargo(lab: &mut Lab) {
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    lab.set_env("PATH", format!("{toolchain}:{}", lab.env().get("PATH").unwrap()));
+}
+
 /// Fills the registry with `publish`, and gives what `work` prints in a session that may reach it.
 /// In a session that may not, the same work must fail.
 async fn with_registry(mut lab: Lab, publish: &str, work: &str) -> String {
@@ -26,14 +51,6 @@ async fn with_registry(mut lab: Lab, publish: &str, work: &str) -> String {
 
 #[tokio::test]
 async fn cargo_fetches_builds_and_tests() {
-    let publish = r#"
-        mkdir -p answer-1.0.0/src an/sw
-        printf '[package]\nname = "answer"\nversion = "1.0.0"\n' >answer-1.0.0/Cargo.toml
-        echo 'pub const IT: u8 = 42;' >answer-1.0.0/src/lib.rs
-        tar czf answer.crate answer-1.0.0
-        sum=$(openssl dgst -sha256 -r answer.crate | cut -d' ' -f1)
-        echo '{"dl": "http://registry.test/{crate}.crate"}' >config.json
-        echo '{"name":"answer","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' >an/sw/answer"#;
     let work = r#"
         export CARGO_REGISTRIES_MOCK_INDEX=sparse+http://registry.test/
         cargo init -q --lib --name sample
@@ -41,28 +58,19 @@ async fn cargo_fetches_builds_and_tests() {
         echo '#[test] fn it() { assert_eq!(answer::IT, 42) }' >src/lib.rs
         cargo test --lib"#;
     let mut lab = Lab::new().await;
-    // The scratch home has no toolchain of its own, so the one that built this test stands in.
-    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-    lab.set_env("PATH", format!("{toolchain}:{}", lab.env().get("PATH").unwrap()));
-    let said = with_registry(lab, publish, work).await;
+    use_cargo(&mut lab);
+    let said = with_registry(lab, CRATE, work).await;
     assert!(said.contains("1 passed"), "{said}");
 }
 
 #[tokio::test]
 async fn npm_installs_builds_and_tests() {
-    let publish = r#"
-        mkdir package
-        echo '{"name":"answer","version":"1.0.0"}' >package/package.json
-        echo 'module.exports = 42' >package/index.js
-        tar czf answer.tgz package
-        echo '{"name":"answer","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":"answer",
-            "version":"1.0.0","dist":{"tarball":"http://registry.test/answer.tgz"}}}}' >answer"#;
     let work = r#"
         echo 'registry=http://registry.test/' >.npmrc
         echo 'console.log("the answer is", require("answer"))' >source.js
         echo '{"scripts":{"build":"cp source.js built.js","test":"node built.js"}}' >package.json
         npm install --no-audit answer && npm run build && npm test || exit"#;
-    let said = with_registry(Lab::new().await, publish, work).await;
+    let said = with_registry(Lab::new().await, NPM_PACKAGE, work).await;
     assert!(said.ends_with("the answer is 42"), "{said}");
 }
 
