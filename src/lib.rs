@@ -38,6 +38,7 @@
 //! |---|---|
 //! | `automation` | tasks, workflows, loops and an orchestrator |
 //! | `kubernetes` | the Kubernetes sandbox |
+//! | `schema` | `schemars::JsonSchema` for the types that are serialised |
 //! | `testing` | a scratch machine and a scripted model, for tests that need no account |
 
 #![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
@@ -85,4 +86,13 @@ mod manual {
 
     #[doc = include_str!("../docs/embedding.md")]
     struct Embedding;
+
+    #[doc = include_str!("../docs/interactive.md")]
+    struct Interactive;
+
+    #[doc = include_str!("../docs/review.md")]
+    struct Review;
+
+    #[doc = include_str!("../docs/workspaces.md")]
+    struct Workspaces;
 }

@@ -25,6 +25,7 @@ pub struct ActivityQuery {
 
 /// An entry of the audit log, with the task that it concerns.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Activity {
     /// The entry.
@@ -36,6 +37,7 @@ pub struct Activity {
 
 /// What a stretch of the audit log adds up to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ActivitySummary {
     /// From the first entry to the last.

@@ -32,6 +32,7 @@ pub struct Projects(pub(super) Automation);
 
 /// A repository that tasks can name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Project {
@@ -71,6 +72,7 @@ pub struct Project {
     #[serde(skip)]
     file: PathBuf,
     #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     unknown: yaml::Unknown,
 }
 

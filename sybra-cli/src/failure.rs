@@ -5,9 +5,9 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind as Usage;
-use serde_json::json;
 use sybra::{Error, ErrorKind};
 
+use crate::json;
 use crate::output::style::{HINT, PLAIN, RED_LABEL};
 use crate::output::{Line, Out, block};
 
@@ -64,7 +64,7 @@ pub(crate) fn io_error<E: Into<io::Error>>(attempt: impl Display) -> impl FnOnce
 
 fn print(out: &Out, error: &Error) {
     if out.is_json() {
-        return out.json_error(&json!({ "error": error }));
+        return out.json_error(&json::Complaint::Error(error));
     }
     let part = |label, style, text| block(Line::new(style, label), PLAIN, text, usize::MAX);
     out.say_all(part("error: ", RED_LABEL, error.message()));

@@ -9,6 +9,7 @@ mod commands;
 mod config;
 mod failure;
 mod follow;
+mod json;
 mod keys;
 mod output;
 mod owner;

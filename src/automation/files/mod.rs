@@ -16,6 +16,7 @@ use crate::Error;
 
 /// What a folder holds. A broken file is a problem here, and hides nothing else.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Listing<T> {
     /// What could be read.
@@ -32,6 +33,7 @@ impl<T> Listing<T> {
 
 /// A mistake in a file. `Display` writes it as `file:line: message`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Problem {
     /// The file.

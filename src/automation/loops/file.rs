@@ -36,6 +36,7 @@ const KEYS: &[&str] = &[
 
 /// An agent that runs on a schedule. The fields up to `updated_at` are the keys of its file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Loop {
     /// The name of its file, without `.yaml`.
@@ -96,6 +97,7 @@ pub struct Loop {
     #[serde(skip)]
     modified: Timestamp,
     #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     unknown: yaml::Unknown,
 }
 

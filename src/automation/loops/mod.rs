@@ -22,6 +22,7 @@ pub struct Loops(pub(super) Automation);
 
 /// One run of a loop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LoopRun {
     /// The loop.

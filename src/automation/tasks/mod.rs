@@ -30,6 +30,7 @@ pub struct Tasks(pub(super) Automation);
 
 /// The tasks at a glance.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Board {
     /// How many tasks have each status.

@@ -13,6 +13,7 @@ use crate::{Mode, SessionId, Timestamp, Usd};
 
 /// A piece of work. The fields up to `monitor_notes` are the keys of its file's front matter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Task {
@@ -113,6 +114,7 @@ pub struct Task {
     #[serde(rename = "sybra_seen", deserialize_with = "or_default")]
     pub(crate) seen: Seen,
     #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub(crate) unknown: Unknown,
     /// When its file was last written.
     #[serde(skip)]
@@ -157,6 +159,7 @@ impl Task {
 
 /// What automation has acted on, so that it acts on each change once, also across a restart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct Seen {
     pub status: Option<TaskStatus>,
@@ -293,6 +296,7 @@ impl RunState {
 
 /// One run of an agent for a task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AgentRun {
@@ -332,6 +336,7 @@ pub struct AgentRun {
 
 /// A monitor's comment on a task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Note {
     /// When it was made.

@@ -31,11 +31,13 @@ const FIELDS: [(&str, &[&str]); 12] = [
 ];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Condition {
     pub field: String,
     operator: Operator,
     #[serde(default, deserialize_with = "word")]
+    #[cfg_attr(feature = "schema", schemars(extend("type" = ["string", "number", "boolean"])))]
     value: String,
 }
 

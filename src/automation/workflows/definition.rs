@@ -12,6 +12,7 @@ use crate::automation::files::yaml::Unknown;
 
 /// A graph of steps that carries out a task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Workflow {
@@ -34,6 +35,7 @@ pub struct Workflow {
     #[serde(skip)]
     pub(crate) modified: Timestamp,
     #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub(super) unknown: Unknown,
 }
 
@@ -63,6 +65,7 @@ impl Workflow {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct Trigger {
     #[serde(deserialize_with = "optional")]
@@ -72,6 +75,7 @@ pub(crate) struct Trigger {
     #[serde(deserialize_with = "or_default")]
     pub conditions: Vec<Condition>,
     #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub unknown: Unknown,
 }
 
@@ -89,6 +93,7 @@ words!(Event, "an event" {
 });
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct Step {
     pub id: String,
     #[serde(default, deserialize_with = "word")]
@@ -100,10 +105,12 @@ pub(crate) struct Step {
     #[serde(default, deserialize_with = "or_default")]
     pub next: Vec<Transition>,
     #[serde(flatten)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct Transition {
     pub when: Option<Condition>,
@@ -111,6 +118,7 @@ pub(crate) struct Transition {
     #[serde(deserialize_with = "word")]
     pub goto: String,
     #[serde(flatten)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub unknown: Unknown,
 }
 
@@ -151,6 +159,8 @@ words!(Kind, "a step type" {
 
 /// The settings of a step. Each type reads its own.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "StepConfig"))]
 #[serde(default)]
 pub(crate) struct Config {
     #[serde(deserialize_with = "optional")]
@@ -198,6 +208,7 @@ pub(crate) struct Config {
     pub body: Option<String>,
     pub draft: bool,
     #[serde(flatten)]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub unknown: Unknown,
 }
 

@@ -11,6 +11,7 @@ use crate::{ObjectId, Timestamp};
 
 /// One pass of a workflow over a task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct WorkflowRun {
@@ -48,6 +49,7 @@ pub struct WorkflowRun {
 
 /// What the engine needs in order to go on after a crash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct Cursor {
     /// The task's status once the workflow had begun.
@@ -70,6 +72,7 @@ pub(crate) struct Cursor {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct Judgement {
     pub revision: ObjectId,
     pub approves: bool,
@@ -100,6 +103,7 @@ words!(WorkflowState, "a workflow's state" {
 
 /// A step that has ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct StepRecord {

@@ -1,13 +1,13 @@
 //! `task audit`: the audit log, by task.
 
 use clap::Args;
-use serde::Serialize;
 use sybra::automation::{Activity, ActivityQuery, ActivitySummary};
 use sybra::{SessionId, Timestamp};
 
 use super::views::fields;
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::output::style::{CYAN, DIM, ID};
 use crate::output::{Line, table};
 use crate::values;
@@ -33,15 +33,6 @@ pub(super) struct Audit {
     summary: bool,
 }
 
-/// An entry, also under the names that the Go Sybra gives its fields.
-#[derive(Serialize)]
-struct Shown<'a> {
-    ts: Timestamp,
-    agent_id: &'a Option<SessionId>,
-    #[serde(flatten)]
-    activity: &'a Activity,
-}
-
 impl Audit {
     pub async fn run(self, app: &App) -> Outcome {
         let (out, mut query) = (&app.out, ActivityQuery::default());
@@ -52,7 +43,7 @@ impl Audit {
             let summary = ActivitySummary::of(&entries);
             return out.show(&summary, || totals(&summary, out.width()));
         }
-        let shown = entries.iter().map(|it| Shown {
+        let shown = entries.iter().map(|it| json::TaskActivity {
             ts: it.entry.time,
             agent_id: &it.entry.session,
             activity: it,

@@ -20,16 +20,17 @@ pub(crate) use self::task::Task;
 pub(crate) use self::workflow::Workflow;
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 
 /// Reports broken files on standard error, beside a listing of the others.
 fn warn_of(app: &App, problems: &[Problem]) {
     if app.out.is_json() && !problems.is_empty() {
-        app.out.json_error(&serde_json::json!({ "problems": problems }));
+        app.out.json_error(&json::Complaint::Problems(problems));
     }
     problems.iter().for_each(|problem| app.out.warn(&problem.to_string()));
 }
 
 fn deleted(app: &App, noun: &str, id: &str) -> Outcome {
     let line = crate::views::done(format_args!("Deleted the {noun} {id}."));
-    app.out.show(&serde_json::json!({ "deleted": id }), || [line])
+    app.out.show(&json::Deleted { deleted: id }, || [line])
 }

@@ -1,7 +1,6 @@
 //! `serve` and `console`: the scheduler, and the conversation with the orchestrator.
 
 use clap::Args;
-use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tracing::level_filters::LevelFilter;
 
@@ -10,6 +9,7 @@ use super::order::open_to_run;
 use crate::app::App;
 use crate::commands::run::{conclude, watch};
 use crate::failure::{Outcome, io_error};
+use crate::json;
 use crate::output::Line;
 use crate::output::style::HINT;
 use crate::owner::{self, Started, while_notifying};
@@ -37,7 +37,7 @@ impl Serve {
         let served = while_notifying(app, sybra, automation.serve(signals.next())).await;
         sybra.shutdown(sybra.settings().stop_grace).await;
         served?;
-        app.out.show(&json!({ "stopped": true }), || [])
+        app.out.show(&json::Stopped { stopped: true }, || [])
     }
 }
 
@@ -64,7 +64,7 @@ impl Console {
         if self.stop {
             orchestrator.stop().await?;
             return out
-                .show(&json!({ "stopped": true }), || [done("The orchestrator is stopped.")]);
+                .show(&json::Stopped { stopped: true }, || [done("The orchestrator is stopped.")]);
         }
         let session = orchestrator.start().await?;
         if self.start {

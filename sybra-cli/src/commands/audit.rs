@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use serde::Serialize;
 use sybra::{AuditEntry, AuditQuery, Timestamp, Usd};
 
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::output::style::{BOLD, CYAN, DIM, ID};
 use crate::output::{Line, table};
 use crate::values;
@@ -31,16 +31,6 @@ pub(crate) struct Audit {
     /// Print totals instead of the entries
     #[arg(long)]
     summary: bool,
-}
-
-#[derive(Serialize)]
-struct Summary<'a> {
-    period: String,
-    entries: usize,
-    by_type: BTreeMap<&'a str, usize>,
-    /// The runs that were started in the period, and what they have cost.
-    agent_runs: usize,
-    total_cost_usd: Usd,
 }
 
 impl Audit {
@@ -76,7 +66,7 @@ impl Audit {
             .filter(|run| (since..until).contains(&run.started_at))
             .map(|run| run.usage.cost)
             .collect();
-        let mut summary = Summary {
+        let mut summary = json::AuditSummary {
             period: format!("{since}/{until}"),
             entries: entries.len(),
             by_type: BTreeMap::new(),

@@ -2,12 +2,12 @@
 
 use clap::Args;
 use indicatif::HumanBytes;
-use serde_json::json;
 use sybra::{Checkpoint, GcReport, Removal, SessionId};
 
 use super::{Id, report};
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::output::style::{DIM, ID, PLAIN, YELLOW};
 use crate::output::{Line, block, table};
 use crate::owner::{self, Job};
@@ -65,7 +65,7 @@ impl Rewind {
         let (session, out) = (self.id.session(app).await?, &app.out);
         let (id, undo) =
             (session.id(), out.during("Rewinding", session.rewind(self.number)).await?);
-        let value = json!({ "session": id, "checkpoint": self.number, "undo": undo });
+        let value = json::Rewound { session: id, checkpoint: self.number, undo };
         out.show(&value, || [done(format_args!("Rewound to checkpoint {}", self.number))])?;
         out.next([
             (format!("review {id}"), "see what it holds now"),

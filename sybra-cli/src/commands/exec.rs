@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use clap::Args;
 use futures::StreamExt;
-use serde_json::json;
 use sybra::backend::{Command, Process, Reader, Terminal};
 use sybra::{Error, ErrorKind, Execution, Host, Session};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -15,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{Id, report};
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
+use crate::json;
 use crate::output::Line;
 use crate::terminal::{self, Modes, Signals};
 use crate::values::parsed;
@@ -77,7 +77,7 @@ async fn relay(app: &App, mut process: Process, execution: Execution) -> Outcome
         let (output, code) = tokio::try_join!(process.output(&[], JSON_LIMIT), execution.finish())?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         app.out.show(
-            &json!({ "exit_code": code, "stdout": stdout, "stderr": output.stderr }),
+            &json::Executed { exit_code: code, stdout: &stdout, stderr: &output.stderr },
             || [],
         )?;
         return Ok(code);
@@ -173,7 +173,7 @@ impl Peek {
     pub async fn run(self, app: &App) -> Outcome {
         let session = self.id.session(app).await?;
         let frame = session.frame().await?;
-        let value = json!({ "session": session.id(), "frame": frame });
+        let value = json::Frame { session: session.id(), frame: &frame };
         app.out.show(&value, || frame.lines().map(Line::from))?;
         app.out.next(next_steps(&session.info().await?));
         Ok(())
@@ -197,9 +197,13 @@ impl Port {
         let session = self.id.session(app).await?;
         let address = session.publish(self.port).await?;
         let url = format!("http://{address}");
-        let value = json!({
-            "session": session.id(), "port": self.port, "host_port": address.port(), "address": address, "url": url,
-        });
-        app.out.show(&value, || [url.into()])
+        let value = json::Published {
+            session: session.id(),
+            port: self.port,
+            host_port: address.port(),
+            address,
+            url: &url,
+        };
+        app.out.show(&value, || [url.as_str().into()])
     }
 }

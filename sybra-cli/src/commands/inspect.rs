@@ -4,13 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use clap::Args;
-use serde::Serialize;
 use sybra::{Conflict, Error, ErrorKind, SessionInfo, Status};
 
 use super::Id;
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::follow::{Follower, exit_for, sign_off, unless_left};
+use crate::json;
 use crate::values;
 use crate::views::session::{details, listing, next_steps, standing};
 use crate::views::stream::Detail;
@@ -55,21 +55,11 @@ pub(crate) struct Show {
     id: Id,
 }
 
-#[derive(Serialize)]
-struct Shown {
-    #[serde(flatten)]
-    session: SessionInfo,
-    conflicts: Vec<Conflict>,
-    /// Why `conflicts` could not be looked for. A damaged session must still be shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    conflicts_error: Option<Error>,
-}
-
 impl Show {
     pub async fn run(self, app: &App) -> Outcome {
         let (session, out) = (self.id.session(app).await?, &app.out);
         let conflicts = out.during("Looking for conflicts", session.conflicts()).await;
-        let shown = Shown {
+        let shown = json::Inspected {
             session: session.info().await?,
             conflicts_error: conflicts.clone().err(),
             conflicts: conflicts.unwrap_or_default(),

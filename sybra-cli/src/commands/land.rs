@@ -1,13 +1,13 @@
 //! `sync`, `merge`, `push` and `pr`: getting a session's work into a branch.
 
 use clap::Args;
-use serde::Serialize;
 use sybra::{Approved, Error, ErrorKind, Merged, PullRequest, Pushed, Session, Status, Synced};
 
 use super::{Id, run};
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::follow::{exit_for, sign_off};
+use crate::json;
 use crate::output::Line;
 use crate::output::style::{BOLD, YELLOW};
 use crate::owner::{self, Job, SyncReport};
@@ -27,14 +27,6 @@ pub(crate) struct Sync {
     detach: bool,
 }
 
-/// What a command did, and the status that it left the session in.
-#[derive(Serialize)]
-struct Done<'a, T> {
-    #[serde(flatten)]
-    what: &'a T,
-    status: Status,
-}
-
 impl Sync {
     pub async fn run(self, app: &App) -> Outcome {
         let (session, out) = (self.id.session(app).await?, &app.out);
@@ -52,7 +44,7 @@ impl Sync {
             Some(started) => run::watch(app, &session, started.seq).await?,
             None => session.info().await?,
         };
-        out.show(&Done { what: &synced, status: info.status }, || [])?;
+        out.show(&json::Done { what: &synced, status: info.status }, || [])?;
         if handed.is_none() && !conflicts.is_empty() {
             return Err(Error::new(
                 ErrorKind::Conflict,
@@ -145,7 +137,7 @@ impl Merge {
                 commit.short()
             )),
         };
-        app.out.show(&Done { what: &merged, status: info.status }, || [line])?;
+        app.out.show(&json::Done { what: &merged, status: info.status }, || [line])?;
         app.out.next(next_steps(&info));
         Ok(())
     }

@@ -3,11 +3,11 @@
 use std::io::IsTerminal;
 
 use clap::Args;
-use serde_json::json;
 use sybra::Secret;
 
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::keys::{SETUP_TOKEN, Vendor};
 use crate::output::Line;
 use crate::output::style::BOLD;
@@ -41,7 +41,7 @@ impl Login {
             SETUP_TOKEN => ("setup_token", "a subscription token"),
             _ => ("api_key", "an API key"),
         };
-        let value = json!({ "provider": name, "kind": kind, "variable": variable });
+        let value = json::LoggedIn { provider: name, kind, variable };
         app.out.show(&value, || [done(format_args!("Stored {words} for {name}"))])?;
         if let Some(set) =
             vendor.variables().iter().find(|variable| app.env.get(variable).is_some())
@@ -95,7 +95,7 @@ impl Logout {
             true => "No key was stored.".into(),
             false => done(format_args!("Forgot the key for {}", forgotten.join(" and "))),
         };
-        app.out.show(&json!({ "forgotten": forgotten }), || [line])?;
+        app.out.show(&json::LoggedOut { forgotten }, || [line])?;
         app.out.next([("login".into(), "store another")]);
         Ok(())
     }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap_complete::Shell;
-use serde_json::json;
 
 use crate::app::App;
 use crate::failure::{Outcome, io_error};
+use crate::json;
 use crate::views::done;
 
 /// Print a shell's completion script
@@ -48,13 +48,14 @@ impl Man {
             .and_then(|()| clap_mangen::generate_to(crate::command(), &dir));
         let dir = dir.to_string_lossy();
         written.map_err(io_error(format_args!("write to {dir}")))?;
-        app.out.show(&json!({ "dir": dir }), || [done(format_args!("Wrote the pages to {dir}"))])
+        app.out
+            .show(&json::Written { dir: &dir }, || [done(format_args!("Wrote the pages to {dir}"))])
     }
 }
 
 fn print(app: &App, text: &[u8]) -> Outcome {
     match app.out.is_json() {
-        true => app.out.show(&json!({ "text": String::from_utf8_lossy(text) }), || []),
+        true => app.out.show(&json::Text { text: &String::from_utf8_lossy(text) }, || []),
         false => app.out.data(text),
     }
 }

@@ -10,6 +10,7 @@ mod login;
 mod manual;
 mod review;
 pub(crate) mod run;
+mod schema;
 mod setup;
 mod steer;
 
@@ -114,6 +115,7 @@ commands! {
     Doctor(setup::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
+    Schema(schema::Schema),
 }
 
 /// The headings in the help, each with the first command under it.

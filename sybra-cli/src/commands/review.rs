@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 use sybra::{Error, ErrorKind, Ruling, Session, Verdict};
 
 use super::Id;
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::follow::{Follower, unless_left};
+use crate::json;
 use crate::owner::{self, Job};
 use crate::views::stream::Detail;
 use crate::views::{change, count};
@@ -57,13 +56,6 @@ pub(crate) struct Review {
     refine: Option<u32>,
 }
 
-#[derive(Serialize)]
-struct Judged<'a> {
-    #[serde(flatten)]
-    review: &'a sybra::Review,
-    verdicts: &'a [Verdict],
-}
-
 impl Review {
     pub async fn run(self, app: &App) -> Outcome {
         let (session, out) = (self.scope.id.session(app).await?, &app.out);
@@ -82,7 +74,7 @@ impl Review {
         let (info, width) = (session.info().await?, out.width());
         let judgements = verdicts.iter().flat_map(|verdict| change::verdict(verdict, width));
         let lines = || change::summary(&info, &shown, width).into_iter().chain(judgements);
-        out.show(&Judged { review: &shown, verdicts: &verdicts }, lines)?;
+        out.show(&json::Judged { review: &shown, verdicts: &verdicts }, lines)?;
 
         let id = session.id();
         if let Some(verdict) =
@@ -176,7 +168,7 @@ impl Diff {
         if out.is_json() {
             let patch = String::from_utf8_lossy(&patch);
             return out.show(
-                &json!({ "base": shown.base(), "revision": shown.revision(), "patch": patch }),
+                &json::Patch { base: shown.base(), revision: shown.revision(), patch: &patch },
                 || [],
             );
         }

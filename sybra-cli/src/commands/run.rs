@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use serde::Serialize;
 use sybra::{Ask, Caps, Gap, Host, Mode, Progress, Session, SessionInfo, Usd};
 
 use super::{Id, exec};
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::follow::{Follower, exit_for, sign_off, unless_left};
+use crate::json;
 use crate::output::Line;
 use crate::output::style::DIM;
 use crate::owner::{self, Job, Place, Start, Started};
@@ -200,7 +200,7 @@ impl New {
         }));
         let info = app.session(start(app, &job).await?.session.as_str()).await?.info().await?;
         let dropped_promises = &dropped_promises(app, &info).await?;
-        let shown = Shown { session: &info, dropped_promises };
+        let shown = json::Started { session: &info, dropped_promises };
         app.out.show(&shown, || details(&info, &[], app.out.width()))?;
         app.out.next(next_steps(&info));
         Ok(())
@@ -229,15 +229,6 @@ impl Send {
         let Started { seq, .. } = app.out.during("Resuming", owner::order(app, &job)).await?;
         conclude(app, &session, (!self.detach).then_some(seq), &[]).await
     }
-}
-
-/// A session as JSON, with the promises that its sandbox and agent do not keep.
-#[derive(Serialize)]
-struct Shown<'a> {
-    #[serde(flatten)]
-    session: &'a SessionInfo,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    dropped_promises: &'a [Gap],
 }
 
 /// Has an owner do a job that starts a run, and unless `detach` follows or joins that.
@@ -306,7 +297,7 @@ pub(crate) async fn conclude(
         Some(seq) => watch(app, session, seq).await?,
         None => session.info().await?,
     };
-    app.out.show(&Shown { session: &info, dropped_promises: gaps }, || [])?;
+    app.out.show(&json::Started { session: &info, dropped_promises: gaps }, || [])?;
     sign_off(app, &info, if from.is_some() { exit_for(&info) } else { Ok(()) })
 }
 

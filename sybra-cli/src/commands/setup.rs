@@ -1,11 +1,11 @@
 //! `init`, `trust` and `doctor`: getting a repository and a machine ready.
 
 use clap::Args;
-use serde_json::json;
 use sybra::{Error, ErrorKind, Finding, Health, Repository};
 
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::output::style::{BOLD, DIM, GREEN, HINT, PLAIN, RED, YELLOW};
 use crate::output::{Line, block, quote};
 use crate::terminal;
@@ -68,8 +68,10 @@ impl Trust {
                 "Withdrew trust and {} from {path}",
                 count(saved.len(), "saved approval")
             ));
-            return out
-                .show(&json!({ "repo": path, "trusted": false, "revoked": saved }), || [line]);
+            return out.show(
+                &json::Trust { repo: &path, trusted: false, files: &[], revoked: &saved },
+                || [line],
+            );
         }
         out.print(grants(&repository, out.width()))?;
         let must_ask = out.can_ask() && !self.yes && !repository.is_trusted().await?;
@@ -78,7 +80,7 @@ impl Trust {
             return Err(error.with_hint("edit and commit it, then run `sybra trust` again").into());
         }
         repository.trust().await?;
-        let value = json!({ "repo": path, "trusted": true, "files": files });
+        let value = json::Trust { repo: &path, trusted: true, files: &files, revoked: &[] };
         out.show(&value, || [done(format_args!("Trusted, for {path}"))])?;
         out.next([("run PROMPT".into(), "start a session")]);
         Ok(())
@@ -130,7 +132,7 @@ impl Doctor {
             lines.extend(block(label(Health::Warning, "promises"), PLAIN, &text, out.width()));
         }
         let value =
-            json!({ "ok": failed.is_none(), "findings": findings, "dropped_promises": gaps });
+            json::Diagnosis { ok: failed.is_none(), findings: &findings, dropped_promises: &gaps };
         out.show(&value, || lines)?;
 
         if let Some(Finding { name, detail, remedy, .. }) = failed {

@@ -1,13 +1,13 @@
 //! `interrupt`, `stop`, `continue`, `kill` and `export`: steering a run.
 
 use clap::Args;
-use serde_json::json;
 use sybra::backend::Command;
 
 use super::run::Limits;
 use super::{Id, report};
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::json;
 use crate::owner::{self, Job, Started};
 
 /// Ask the agent to end its turn
@@ -96,7 +96,8 @@ impl Export {
         let command = format!("{}{resume}", enter.collect::<String>());
         let argv: Vec<_> = resume.argv().map(|word| word.to_string_lossy()).collect();
         app.out.warn("this command runs the agent with no sandbox and no caps");
-        let value = json!({ "command": command, "argv": argv, "dir": resume.dir.as_ref().map(|dir| dir.to_string_lossy()) });
-        app.out.show(&value, || [command.into()])
+        let dir = resume.dir.as_ref().map(|dir| dir.to_string_lossy());
+        let value = json::Exported { command: &command, argv, dir };
+        app.out.show(&value, || [command.as_str().into()])
     }
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use sybra::HostEnv;
 use sybra::automation::{AutomationSettings, TaskStatus};
 
+use super::inert::Ignored;
 use super::{Config, nonzero, seconds, set};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Monitor {
     enabled: Option<bool>,
@@ -19,17 +20,17 @@ pub(super) struct Monitor {
     stuck_human_hours: Option<f64>,
     bottleneck_hours: BTreeMap<Stage, f64>,
 
-    model: IgnoredAny,
-    dispatch_limit: IgnoredAny,
-    lost_agent_minutes: IgnoredAny,
-    failure_rate_threshold: IgnoredAny,
-    issue_cooldown_minutes: IgnoredAny,
-    issue_label: IgnoredAny,
-    issue_repo: IgnoredAny,
+    model: Ignored,
+    dispatch_limit: Ignored,
+    lost_agent_minutes: Ignored,
+    failure_rate_threshold: Ignored,
+    issue_cooldown_minutes: Ignored,
+    issue_label: Ignored,
+    issue_repo: Ignored,
 }
 
 /// A status, or with `default` all of them.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 struct Stage(Option<TaskStatus>);
 
@@ -41,27 +42,27 @@ impl TryFrom<String> for Stage {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct SelfMonitor {
     enabled: Option<bool>,
 
-    dry_run: IgnoredAny,
-    interval_hours: IgnoredAny,
-    judge_model: IgnoredAny,
-    synthesizer_model: IgnoredAny,
-    judge_parallelism: IgnoredAny,
-    max_cost_per_tick_usd: IgnoredAny,
-    max_issues_per_run: IgnoredAny,
-    max_auto_actions_per_day: IgnoredAny,
-    auto_act_categories: IgnoredAny,
-    issue_cooldown_hours: IgnoredAny,
-    issue_label: IgnoredAny,
-    suppression_days: IgnoredAny,
-    suppression_threshold: IgnoredAny,
+    dry_run: Ignored,
+    interval_hours: Ignored,
+    judge_model: Ignored,
+    synthesizer_model: Ignored,
+    judge_parallelism: Ignored,
+    max_cost_per_tick_usd: Ignored,
+    max_issues_per_run: Ignored,
+    max_auto_actions_per_day: Ignored,
+    auto_act_categories: Ignored,
+    issue_cooldown_hours: Ignored,
+    issue_label: Ignored,
+    suppression_days: Ignored,
+    suppression_threshold: Ignored,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Github {
     enabled: Option<bool>,

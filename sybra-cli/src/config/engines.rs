@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use sybra::sandboxes::{Container, Kubernetes};
 use sybra::{Builder, HostEnv};
@@ -10,7 +11,7 @@ use sybra::{Builder, HostEnv};
 use super::Config;
 use super::scalars::unless_blank;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Cluster {
     #[serde(deserialize_with = "unless_blank")]

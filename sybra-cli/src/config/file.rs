@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use sybra::backend::Command;
 use sybra::{Ask, Host, McpServer, Mode, Price, Risk, Usd};
 use tracing::level_filters::LevelFilter;
 
 use super::automation::{Github, Monitor, SelfMonitor};
-use super::inert;
+use super::inert::{self, Ignored};
 use super::scalars::{Cores, Size, unless_blank};
 
-#[derive(Debug, Default, Deserialize)]
+/// The settings of one machine, in `config.yaml`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
     pub(super) agent: Agent,
@@ -47,12 +48,12 @@ pub(crate) struct Config {
     metrics: inert::Switch,
     renovate: inert::Renovate,
     todoist: inert::Todoist,
-    project_types: IgnoredAny,
-    repo_dir: IgnoredAny,
-    worktrees_dir: IgnoredAny,
+    project_types: Ignored,
+    repo_dir: Ignored,
+    worktrees_dir: Ignored,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Agent {
     #[serde(deserialize_with = "unless_blank")]
@@ -74,12 +75,12 @@ pub(super) struct Agent {
     pub stall_seconds: Option<u64>,
     pub stop_grace_seconds: Option<u64>,
 
-    max_log_events: IgnoredAny,
-    log_retention_days: IgnoredAny,
-    research_machine_dir: IgnoredAny,
+    max_log_events: Ignored,
+    log_retention_days: Ignored,
+    research_machine_dir: Ignored,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Providers {
     pub auto_failover: Option<bool>,
@@ -90,7 +91,7 @@ pub(super) struct Providers {
     health_check: inert::HealthCheck,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Provider {
     pub enabled: Option<bool>,
@@ -101,7 +102,7 @@ pub(super) struct Provider {
     pub key_variable: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Sandbox {
     #[serde(deserialize_with = "unless_blank")]
@@ -121,14 +122,14 @@ pub(super) struct Sandbox {
     pub kubernetes: super::engines::Cluster,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Review {
     pub reviewers: Option<Vec<String>>,
     pub required: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Notification {
     pub desktop: Option<bool>,
@@ -136,19 +137,20 @@ pub(crate) struct Notification {
     pub command: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Logging {
     #[serde(deserialize_with = "unless_blank")]
+    #[schemars(with = "Option<String>")]
     pub level: Option<LevelFilter>,
 
-    dir: IgnoredAny,
-    max_size_mb: IgnoredAny,
-    max_files: IgnoredAny,
+    dir: Ignored,
+    max_size_mb: Ignored,
+    max_files: Ignored,
 }
 
 /// Dollars for a million tokens.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rates {
     input: Usd,
@@ -169,11 +171,11 @@ impl Rates {
 }
 
 /// An MCP server that is either a program or an address.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "ServerKeys")]
 pub(super) struct Server(ServerKeys);
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ServerKeys {
     command: String,

@@ -1,11 +1,20 @@
 //! Blocks of the Go Sybra's `config.yaml` that have no effect here. Their keys are still checked.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+/// A key of the Go Sybra's, which has no effect.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[schemars(with = "serde_json::Value", extend("deprecated" = true))]
+pub(super) struct Ignored(IgnoredAny);
+
 macro_rules! inert {
     ($($name:ident { $($key:ident)+ })+) => {$(
-        #[derive(Debug, Default, serde::Deserialize)]
+        #[derive(Debug, Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub(super) struct $name {
-            $($key: serde::de::IgnoredAny),+
+            $($key: Ignored),+
         }
     )+};
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 /// Reads a value that is unset when it is null or an empty string.
@@ -17,7 +18,8 @@ where
 }
 
 /// Bytes, written like `512M`, `4G` or `1.5GiB`. A unit is 1024 times the one before.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "String", extend("type" = ["string", "integer"]))]
 pub(super) struct Size(pub u64);
 
 impl FromStr for Size {
@@ -38,7 +40,8 @@ impl FromStr for Size {
 }
 
 /// Thousandths of a core, written in cores.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "f64", description = "A number of cores, such as 2 or 0.5.")]
 pub(super) struct Cores(pub u32);
 
 impl FromStr for Cores {

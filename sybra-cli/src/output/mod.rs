@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressStyle};
+use schemars::JsonSchema;
 use serde::Serialize;
 use sybra::{Error, ErrorKind};
 
@@ -18,6 +19,7 @@ use self::escape::escape_json;
 pub(crate) use self::line::{Line, block, quote, table};
 use self::style::{CYAN, DIM, PLAIN, YELLOW};
 use crate::failure::{Failure, Outcome, io_error};
+use crate::json::Complaint;
 use crate::terminal;
 
 /// How long a step may take before it gets a spinner.
@@ -89,7 +91,11 @@ impl Out {
 /// Standard output.
 impl Out {
     /// Prints `value` as JSON, or else the lines that `describe` makes.
-    pub fn show<L>(&self, value: &impl Serialize, describe: impl FnOnce() -> L) -> Outcome
+    pub fn show<L>(
+        &self,
+        value: &(impl Serialize + JsonSchema),
+        describe: impl FnOnce() -> L,
+    ) -> Outcome
     where
         L: IntoIterator<Item = Line>,
     {
@@ -181,7 +187,7 @@ impl Out {
         self.write(io::stderr(), format!("\r{}\x1b[J", "\x1b[A".repeat(above)).as_bytes()).ok();
     }
 
-    pub fn json_error(&self, error: &impl Serialize) {
+    pub fn json_error(&self, error: &Complaint<'_>) {
         let text = json(serde_json::to_string(error)).unwrap_or_default();
         self.write(io::stderr(), text.as_bytes()).ok();
     }

@@ -70,12 +70,14 @@ impl Machine {
         self.run(args).exits(0).stdout
     }
 
-    /// The same with `--json`, which leaves standard error empty.
+    /// The same with `--json`, which leaves standard error empty and meets the command's schema.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {
         let ran = self.run(&[&["--json"], args].concat()).exits(0);
         assert_eq!(ran.stderr, "");
-        ran.json()
+        let printed = ran.json();
+        crate::docs::schemas::assert_output(args, &printed);
+        printed
     }
 
     /// The id of the session that a command prints.

@@ -3,12 +3,12 @@
 
 mod automation;
 mod bad_input;
+mod docs;
 mod interactive;
 mod landing;
 mod machine;
 mod owners;
 mod pipeline;
-mod reference;
 mod reliability;
 mod screen;
 mod scripting;

@@ -12,6 +12,7 @@ use crate::process::{Cell, Piped};
 
 /// The outcome of one of [`Sybra::doctor`]'s trials.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// What was tried, such as `git` or a provider's name.
@@ -26,6 +27,7 @@ pub struct Finding {
 
 /// How a trial went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     /// It works.
@@ -38,6 +40,7 @@ pub enum Health {
 
 /// A way in which a backend falls short of one of Sybra's promises.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gap {
     /// The promise, such as `contained`.

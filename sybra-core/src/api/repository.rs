@@ -50,6 +50,7 @@ pub struct Repository {
 
 /// A file of a repository that grants sessions something.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ConfigFile {
     /// The path from the repository's root.
@@ -109,6 +110,12 @@ impl Repository {
     pub async fn propose_config(&self) -> Result<ConfigFile> {
         let text = propose_config(&self.origin, &self.engine.env).await?;
         Ok(ConfigFile { path: Path::new(CONFIG_FOLDERS[0]).join("config.toml"), text })
+    }
+
+    /// The JSON Schema of `.sybra/config.toml`.
+    #[cfg(feature = "schema")]
+    pub fn config_schema() -> schemars::Schema {
+        schemars::schema_for!(crate::session::RepositoryConfig)
     }
 
     async fn audit(&self, kind: &str) -> Result<()> {

@@ -9,6 +9,7 @@ use super::words;
 
 /// One call of a tool by a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The agent's id for the call, which its result repeats.
@@ -49,6 +50,7 @@ impl ToolCall {
 /// What a tool call does, whichever agent makes it. Paths are as the sandbox sees them; a relative
 /// one starts at the session's tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {

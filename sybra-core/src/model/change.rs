@@ -13,6 +13,7 @@ use super::{ObjectId, Timestamp, words};
 /// In JSON, a path that is not UTF-8 has its other bytes written as `\xff`. Methods that take a
 /// path accept that spelling too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileChange {
     /// Where the file is, or was if it is deleted, from the root of the repository.
@@ -134,6 +135,7 @@ words!(Flag, "a flag" {
 
 /// One of a session's commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Commit {
     /// Its id.
@@ -154,6 +156,7 @@ pub struct Commit {
 
 /// A run of changed lines, with up to three unchanged ones around it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Hunk {
     /// The line that opens it in a patch, such as `@@ -1,4 +1,5 @@`.
@@ -164,6 +167,7 @@ pub struct Hunk {
 
 /// One line of a [`Hunk`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct HunkLine {
     /// Which side it is on.

@@ -10,6 +10,7 @@ use super::{Decision, Request, RequestId, SessionId, Status, Timestamp, ToolCall
 /// Text in an event comes from an agent or its tools. Known secrets have been redacted, but escape
 /// sequences and markup have not: escape it for wherever it is shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Event {
     /// The position in the session's transcript: 1, 2, 3, with no gaps.
@@ -25,6 +26,7 @@ pub struct Event {
 
 /// What an [`Event`] reports.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {

@@ -42,7 +42,7 @@ macro_rules! hex_id {
             }
         }
 
-        as_text!($name);
+        as_text!($name, "pattern": "^[0-9a-f]+$");
     };
 }
 

@@ -67,13 +67,16 @@ macro_rules! words {
             }
         }
 
-        $crate::model::as_text!($name);
+        $crate::model::as_text!($name, "enum": [$($word),+]);
     };
 }
 
-/// Stores a type as the text that its `Display` writes and its `FromStr` reads.
+/// Stores a type as the text that its `Display` writes and its `FromStr` reads. Any further
+/// arguments are keywords of its JSON Schema.
 macro_rules! as_text {
-    ($name:ident) => {
+    ($name:ident $(, $($keywords:tt)+)?) => {
+        $crate::model::schema!($name, "type": "string" $(, $($keywords)+)?);
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(
                 &self,
@@ -95,4 +98,20 @@ macro_rules! as_text {
     };
 }
 
-pub(crate) use {as_text, words};
+/// Gives a type that is serialised by hand the JSON Schema with these keywords.
+macro_rules! schema {
+    ($name:ident, $($keywords:tt)+) => {
+        #[cfg(feature = "schema")]
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ $($keywords)+ })
+            }
+        }
+    };
+}
+
+pub(crate) use {as_text, schema, words};

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Error, Result};
+use super::{Error, Result, schema};
 
 const NANOS_PER_DOLLAR: u64 = 1_000_000_000;
 
@@ -102,6 +102,8 @@ impl FromStr for Usd {
         }
     }
 }
+
+schema!(Usd, "description": "US dollars.", "type": "number", "minimum": 0);
 
 impl Serialize for Usd {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

@@ -6,6 +6,7 @@ use super::{Host, RequestId, Risk, SessionId, Timestamp, ToolCall, words};
 
 /// Something that waits for an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Request {
     /// What to pass to `Sybra::answer`.
@@ -27,6 +28,7 @@ pub struct Request {
 
 /// What a [`Request`] is about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Subject {
@@ -55,6 +57,7 @@ pub enum Subject {
 
 /// What an agent wants from a person, other than leave to call a tool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Inquiry {
@@ -66,6 +69,7 @@ pub enum Inquiry {
 
 /// One question from an agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Question {
     /// The question.
@@ -113,6 +117,7 @@ words!(Escalation, "an escalation reason" {
 
 /// How a request was settled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "decision", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Decision {
@@ -139,6 +144,7 @@ impl Decision {
 
 /// How far an approval reaches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Grant {
@@ -159,6 +165,7 @@ pub enum Grant {
 /// Answer::reject("use the staging database").by("on-call bot");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[must_use]
 pub struct Answer {
     pub(crate) decision: Decision,

@@ -12,6 +12,7 @@ use super::{
 
 /// A session at one moment. The fields from `provider` to `error` repeat those of the last run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SessionInfo {
     /// The session's id.
@@ -83,6 +84,7 @@ impl SessionInfo {
 
 /// One conversation with an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RunInfo {
     /// The position in the session, from 1.
@@ -201,6 +203,7 @@ words!(Ask, "an approval posture" { All = "all", Yellow = "yellow", Red = "red",
 
 /// Why a provider cannot be used for now, from its structured errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "cause", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outage {

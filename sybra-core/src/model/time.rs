@@ -71,7 +71,7 @@ impl FromStr for Timestamp {
     }
 }
 
-as_text!(Timestamp);
+as_text!(Timestamp, "format": "date-time");
 
 /// Stores an optional duration as a number of seconds.
 pub(super) mod seconds {

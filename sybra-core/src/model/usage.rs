@@ -120,6 +120,7 @@ pub(crate) struct Charge {
 
 /// What a run has used so far, as counted at the gateway.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Usage {
     /// The cost at list prices.
@@ -139,6 +140,7 @@ pub struct Usage {
 
 /// The limits of one run. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Caps {
     /// No model request is admitted once the run has cost this much.
@@ -148,6 +150,7 @@ pub struct Caps {
     pub max_turns: Option<u32>,
     /// How long the run may work. Time spent idle, queued or waiting for a person is not counted.
     #[serde(rename = "timeout_seconds", with = "super::time::seconds")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<f64>"))]
     pub timeout: Option<Duration>,
 }
 

@@ -10,6 +10,7 @@ use super::{path_text, words};
 
 /// What one reviewer makes of one revision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Verdict {
     /// The reviewer's name. Sybra fills it in.
@@ -78,6 +79,7 @@ words!(Ruling, "a ruling" {
 
 /// A remark on one line. `Display` writes it as `path:line: text`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Comment {
     /// The file, from the root of the repository.

@@ -8,6 +8,7 @@ use super::{Error, ObjectId, SessionId, Timestamp};
 
 /// A step in the creation of a session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Progress {
@@ -25,6 +26,7 @@ pub enum Progress {
 /// A numbered snapshot of a session's `HEAD` and files. One is taken whenever a run settles, and
 /// before a rewind or a sync.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Checkpoint {
     /// The position in the session, from 1.
@@ -45,6 +47,7 @@ pub struct Checkpoint {
 
 /// What removing a session did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Removal {
     /// The session.
@@ -61,6 +64,7 @@ pub struct Removal {
 
 /// What a collection did, or in a dry run would do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GcReport {
     /// Whether this is only a forecast.
@@ -90,6 +94,7 @@ pub struct GcReport {
 
 /// The disk space that a session takes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DiskUse {
     /// The session.
@@ -100,6 +105,7 @@ pub struct DiskUse {
 
 /// A build folder that a collection deleted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reclaimed {
     /// The session.

@@ -21,6 +21,7 @@ const MANY_BYTES: usize = 512 << 10;
 
 /// All of a review but its lines. It serialises as a review does.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct Summary {
     pub base: ObjectId,
     pub revision: ObjectId,

@@ -41,16 +41,26 @@ pub(crate) struct ConfigSource {
 const KEYS: [&str; 8] =
     ["env", "hosts", "host_ports", "read", "copy", "services", "checks", "provider"];
 
+/// What the sessions of a repository may use.
 #[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct ConfigFile {
+pub(crate) struct RepositoryConfig {
+    /// The names of the user's variables to pass in.
     env: Vec<String>,
+    /// Hosts that can be reached without asking.
     hosts: Vec<Host>,
+    /// Ports of the user's loopback to make reachable.
     host_ports: Vec<std::num::NonZeroU16>,
+    /// Files and folders to make readable.
     read: Vec<PathBuf>,
+    /// Untracked files to copy into each worktree, as `.gitignore` patterns.
     copy: Vec<String>,
+    /// Shell commands to run beside every agent.
     services: Vec<String>,
+    /// The commands of the `checks` reviewer.
     checks: Vec<String>,
+    /// The provider of runs that name none.
     provider: Option<String>,
 }
 
@@ -165,7 +175,7 @@ fn tidy(source: ConfigSource) -> ConfigSource {
     }
 }
 
-fn parse(source: &ConfigSource) -> Result<ConfigFile> {
+fn parse(source: &ConfigSource) -> Result<RepositoryConfig> {
     toml::from_str(&source.text).map_err(|fault: toml::de::Error| {
         let span = fault.span().unwrap_or_default();
         let line = source.text.get(..span.start).unwrap_or_default().matches('\n').count() + 1;

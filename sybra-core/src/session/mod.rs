@@ -14,6 +14,8 @@ mod recovery;
 
 use agent::Agent;
 pub(crate) use config::LoadedConfig;
+#[cfg(feature = "schema")]
+pub(crate) use config::RepositoryConfig;
 pub(crate) use control::{NewRun, Order, Reply};
 pub(crate) use create::{Blueprint, Created, OnProgress};
 pub(crate) use engine::{Engine, refuse_removed};

@@ -16,6 +16,7 @@ const AT_ONCE: usize = 4;
 
 /// Something that a session's work cannot be merged with as it stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Conflict {
     /// The name of the target branch, or the id of another session.

@@ -49,6 +49,7 @@ impl Merge {
 
 /// A merge that is done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Merged {
     /// The session.

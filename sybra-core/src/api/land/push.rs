@@ -65,6 +65,7 @@ impl PullRequest {
 
 /// A push that is done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Pushed {
     /// The session.

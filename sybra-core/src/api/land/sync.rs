@@ -25,6 +25,7 @@ git update-index -q --unmerged --refresh || true"#;
 
 /// What a [sync](Session::sync) did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Synced {
     /// The session.

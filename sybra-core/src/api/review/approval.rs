@@ -15,10 +15,12 @@ use crate::store::{SessionRecord, Snapshot};
 /// Only [`Review::judge`] and [`Review::approve_as`] make one. Whatever is landed with it is exactly
 /// that revision, even if the session has moved on.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[must_use = "an approval lands nothing by itself"]
 pub struct Approved {
     session: SessionId,
     #[serde(serialize_with = "serialize_id")]
+    #[cfg_attr(feature = "schema", schemars(with = "ObjectId"))]
     revision: Snapshot,
     by: String,
     verdicts: Vec<Verdict>,

@@ -22,6 +22,7 @@ use crate::store::{SessionRecord, Snapshot};
 /// whatever the agent does next. A review is cheap to clone, and serialises as `base`, `revision`,
 /// `commits` and `files`. Its futures can be dropped at any time.
 #[derive(Clone)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "Summary"))]
 pub struct Review {
     pub(super) session: Session,
     pub(super) repo: Repo,

@@ -4,15 +4,14 @@ use std::fmt::Write;
 
 use clap::{Arg, Command};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
-const MARKER: &str = "<!-- The rest is generated: SYBRA_BLESS=1 cargo test --workspace --all-features --test cli reference -->\n";
+use super::{BLESS, assert_current, listed, read};
 
 #[test]
-fn the_reference_is_up_to_date() {
-    let page = std::fs::read_to_string(PAGE).unwrap();
+fn the_generated_reference_is_up_to_date() {
+    let (page, marker) = (read("docs/cli.md"), format!("<!-- The rest is generated: {BLESS} -->"));
     let mut expected = format!(
-        "{}{MARKER}\n## Commands\n\n| Command | Does |\n|---|---|\n",
-        page.split(MARKER).next().unwrap()
+        "{}{marker}\n\n## Commands\n\n| Command | Does |\n|---|---|\n",
+        page.split(&marker).next().unwrap()
     );
     let mut root = sybra_cli::command();
     root.build();
@@ -22,16 +21,7 @@ fn the_reference_is_up_to_date() {
             .unwrap();
     }
     listed(&root).for_each(|command| describe(command, &mut expected));
-    if std::env::var_os("SYBRA_BLESS").is_some() {
-        std::fs::write(PAGE, &expected).unwrap();
-    }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == expected, "docs/cli.md is stale. {MARKER}");
-}
-
-fn listed(parent: &Command) -> impl Iterator<Item = &Command> {
-    parent
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set() && command.get_name() != "help")
+    assert_current("docs/cli.md", &expected);
 }
 
 fn describe(command: &Command, page: &mut String) {
