@@ -61,7 +61,7 @@ async fn main() -> Result<()> {
     let session = session.start().await?;
     session.settled().await?.into_result()?;
 
-    let patch = String::from_utf8_lossy(&session.review().await?.patch(None).await?).into_owned();
+    let patch = String::from_utf8_lossy(&session.review().await?.patch().await?).into_owned();
     print!("{patch}");
     assert!(patch.contains("+# Example"));
     Ok(())

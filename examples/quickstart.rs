@@ -1,6 +1,5 @@
 //! Has an agent do a task in the current repository, and lands the result if its checks pass.
 
-use futures::TryStreamExt;
 use sybra::{Ask, EventKind, HostEnv, Merge, Usd};
 
 #[tokio::main]
@@ -12,7 +11,7 @@ async fn main() -> sybra::Result<()> {
         sybra.session(".", task).ask(Ask::Never).max_cost(Usd::cents(200)).start().await?;
 
     let mut events = session.events();
-    while let Some(event) = events.try_next().await? {
+    while let Some(event) = events.recv().await? {
         if let EventKind::ToolUse { call } = event.kind {
             println!("{}", call.summary().escape_debug());
         }

@@ -57,7 +57,20 @@ pub mod providers {
     pub use sybra_providers::{Claude, Codex};
 }
 
-/// The built-in sandboxes.
+/// The built-in sandboxes. [`builder`] registers them all, and a session chooses one by name.
+///
+/// To set one up, register it again:
+///
+/// ```
+/// use sybra::HostEnv;
+/// use sybra::sandboxes::Container;
+///
+/// let env = HostEnv::capture();
+/// let container = Container::new(&env).image("localhost/agents");
+/// let builder = sybra::builder("state", env).sandbox(container);
+/// ```
+///
+/// The crate [`sybra_sandbox`] says what each confines, and how to use one without an agent.
 pub mod sandboxes {
     pub use sybra_sandbox::*;
 }
@@ -68,11 +81,7 @@ pub mod sandboxes {
 pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
     let builder = Builder::new(state_dir, env.clone());
     let builder = builder.provider(providers::Claude::new()).provider(providers::Codex::new());
-    #[cfg(target_os = "linux")]
-    let native = sandboxes::Bubblewrap::new(&env);
-    #[cfg(not(target_os = "linux"))]
-    let native = sandboxes::Seatbelt::new(&env);
-    let builder = builder.sandbox(native).sandbox(sandboxes::Container::new(&env));
+    let builder = builder.sandbox(sandboxes::native(&env)).sandbox(sandboxes::Container::new(&env));
     #[cfg(feature = "kubernetes")]
     let builder = builder.sandbox(sandboxes::Kubernetes::new(&env));
     builder.sandbox(sandboxes::Unconfined::new(&env))

@@ -111,14 +111,16 @@ impl Forge {
     pub async fn run(&self, args: &[&str], input: &str) -> Result<String> {
         let running = Piped::output(self.gh.clone().arg("pr").args(args), input.as_bytes());
         let Ok(output) = tokio::time::timeout(TIME_LIMIT, running).await else {
-            return Err(Error::new(ErrorKind::TimedOut, "gh gave no answer within a minute"));
+            return Err(Error::new(ErrorKind::TimedOut, "gh gave no answer within a minute")
+                .with_hint("check the network, and try again"));
         };
         let output = output?;
         if output.success() {
             return Ok(output.text());
         }
         let said = output.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
-        Err(Error::new(ErrorKind::Git, format!("gh pr {} failed: {said:.1000}", args[0])))
+        Err(Error::new(ErrorKind::Git, format!("gh pr {} failed: {said:.1000}", args[0]))
+            .with_hint("check `gh auth status`, and that you may do this in the repository"))
     }
 
     async fn json(&self, args: &[&str]) -> Result<Value> {

@@ -118,7 +118,8 @@ impl Automation {
         Orchestrator(self.clone())
     }
 
-    fn settings(&self) -> &AutomationSettings {
+    /// The settings that it was built with.
+    pub fn settings(&self) -> &AutomationSettings {
         &self.0.settings
     }
 
@@ -129,8 +130,7 @@ impl Automation {
 
     /// The name that a person's decisions are recorded under.
     fn user(&self) -> &str {
-        let env = self.sybra().env();
-        env.get("USER").or_else(|| env.get("LOGNAME")).unwrap_or("user")
+        self.sybra().env().user()
     }
 
     /// The session `id`, unless it has been removed.
@@ -172,7 +172,10 @@ fn is_passing(error: &Error) -> bool {
 /// Marks as passing a refusal to start an agent in this state, as during a shutdown.
 fn for_later(error: Error) -> Error {
     match error.kind() {
-        ErrorKind::WrongState => Error::new(ErrorKind::Busy, error.message()),
+        ErrorKind::WrongState => error
+            .hint()
+            .into_iter()
+            .fold(Error::new(ErrorKind::Busy, error.message()), Error::with_hint),
         _ => error,
     }
 }

@@ -129,13 +129,14 @@ impl Projects {
     }
 
     /// Adds a project. A folder is used where it is, and an address is cloned with the user's own git
-    /// credentials. The id is the last two parts of either.
+    /// credentials. The id is the last two parts of either. If the future is dropped, call it again.
     pub async fn create(&self, url: impl AsRef<str>) -> Result<Project> {
         let mut project = self.describe(url.as_ref().trim()).await?;
         let _alone = self.lock(&project).await?;
         if self.get(&project.id).await.is_ok() {
             let message = format!("the project {} exists already", project.id);
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(Error::new(ErrorKind::Conflict, message)
+                .with_hint(format!("run `sybra project get {}` to see it", project.id)));
         }
         if project.is_clone() {
             self.fetch(&project).await?;
@@ -189,7 +190,7 @@ impl Projects {
         let is_address = url.split('/').next().is_some_and(|start| start.contains(':'));
         let local = match is_address {
             true => None,
-            false => Some(self.0.sybra().repository(url, None).await?.path().to_owned()),
+            false => Some(self.0.sybra().repository(url).await?.path().to_owned()),
         };
         let url = local.as_ref().map_or(url.into(), |dir| dir.to_string_lossy());
         let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);

@@ -2,7 +2,29 @@
 //! implement.
 //!
 //! Most programs depend on the `sybra` crate, which re-exports all of this and wires in the
-//! built-in agents and sandboxes. Depend on `sybra-core` alone to write a [`backend`].
+//! built-in agents and sandboxes. Depend on `sybra-core` alone to write a [`backend`], or to
+//! watch and answer sessions that other processes run, which needs none:
+//!
+//! ```
+//! use sybra_core::{Answer, Builder, HostEnv, Risk};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> sybra_core::Result<()> {
+//! # let state_dir = tempfile::tempdir()?;
+//! let sybra = Builder::new(state_dir.path(), HostEnv::capture()).open().await?;
+//! for session in sybra.list().await? {
+//!     println!("{} is {} and has cost {}", session.id, session.status, session.usage.cost);
+//! }
+//! for request in sybra.inbox().await? {
+//!     if request.risk == Risk::Red {
+//!         sybra.answer(&request.id, Answer::reject("not at night")).await?;
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Builder`] opens a [`Sybra`], which is one state folder. That starts and finds each
+//! [`Session`], which gives its [`Events`] and a [`Review`] of its work.
 
 #![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
 

@@ -88,7 +88,7 @@ impl<S: Sandbox> Rig<S> {
         for (name, content) in files {
             self.commit(&format!(".sybra/{name}"), content).await;
         }
-        sybra.repository(self.repo(), None).await.unwrap().trust().await.unwrap();
+        sybra.repository(self.repo()).await.unwrap().trust().await.unwrap();
     }
 
     /// The label of the one jail that is open on the engine, which there must be.

@@ -129,7 +129,9 @@ impl Loops {
         &self.0.0.loops
     }
 
-    async fn get(&self, name: &str) -> Result<Loop> {
+    /// The loop whose id is `name` or starts with it, or else the one with that name.
+    pub async fn get(&self, name: impl AsRef<str>) -> Result<Loop> {
+        let name = name.as_ref();
         let error = match self.folder().resolve(name).await {
             Ok(id) => return Ok(self.dated(self.folder().get(&id).await?)),
             Err(error) => error,

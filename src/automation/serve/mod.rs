@@ -39,7 +39,7 @@ impl Automation {
     ///
     /// The agents that it started run on after it returns. To end them too, call
     /// [`Sybra::shutdown`](crate::Sybra::shutdown); the next `serve` resumes them, as it does after a
-    /// crash.
+    /// crash. Dropping the future is like a crash of the scheduler alone.
     pub async fn serve(&self, shutdown: impl Future) -> Result<()> {
         let _alone = Lock::try_take(self.private("serve.lock")).await?.ok_or_else(|| {
             let dir = self.sybra().state_dir().display();

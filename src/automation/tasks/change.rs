@@ -156,7 +156,7 @@ impl TaskChange {
         set(&mut task.allowed_tools, &self.allowed_tools);
         set(&mut task.require_permissions, &self.require_permissions);
         set(&mut task.project_id, &text(&self.project));
-        set(&mut task.repo_dir, &self.repo_dir.clone().map(Some));
+        set(&mut task.repo_dir, &self.repo_dir.clone().map(|it| Some(it).filter(|it| it != "")));
         set(&mut task.branch, &text(&self.branch));
         set(&mut task.pr_number, &self.pr_number.map(|it| Some(it).filter(|it| *it > 0)));
         set(&mut task.issue, &text(&self.issue));

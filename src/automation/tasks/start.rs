@@ -26,13 +26,22 @@ pub(crate) enum Need {
 
 impl Tasks {
     /// Starts an agent on a task that is `todo` and whose dependencies are done, with no workflow.
-    /// `repository` is used if the task names no project. A task that has been started before goes
-    /// on in the same worktree.
+    /// A task that has been started before goes on in the same worktree.
     ///
     /// This process owns the run. The task becomes `in-progress`, and a headless one then follows
-    /// its session.
-    pub async fn start(&self, id: impl AsRef<str>, repository: Option<&Path>) -> Result<Session> {
-        let (task, _lock) = self.claim(id.as_ref()).await?;
+    /// its session. Once the task is claimed, this runs to its end even if the future is dropped.
+    pub async fn start(&self, id: impl AsRef<str>) -> Result<Session> {
+        self.start_with(id.as_ref(), None).await
+    }
+
+    /// Like [`start`](Self::start), from the folder `dir`. If that is in a repository and the task
+    /// names no project, the work is done there and not in [`Task::repo_dir`].
+    pub async fn start_in(&self, id: impl AsRef<str>, dir: impl Into<PathBuf>) -> Result<Session> {
+        self.start_with(id.as_ref(), Some(dir.into())).await
+    }
+
+    async fn start_with(&self, id: &str, dir: Option<PathBuf>) -> Result<Session> {
+        let (task, lock) = self.claim(id).await?;
         let Task { id, status, .. } = &task;
         if *status != TaskStatus::Todo {
             let message = format!("task {id} is {status}, and only a todo task can start");
@@ -40,7 +49,14 @@ impl Tasks {
                 .with_hint(format!("run `sybra task update {id} --status todo` first")));
         }
         task.refuse_if_held()?;
-        Box::pin(self.launch(&task, repository, self.0.user())).await
+        let tasks = self.clone();
+        let launched = tokio::spawn(async move {
+            let _lock = lock;
+            tasks.launch(&task, dir.as_deref(), tasks.0.user()).await
+        });
+        launched
+            .await
+            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start it: {cause}")))?
     }
 
     /// The task that `session` works on, brought up to date, if it is a task's.
@@ -172,7 +188,7 @@ impl Tasks {
     ) -> Result<Option<PathBuf>> {
         let own = task.repo_dir.as_deref();
         for dir in given.into_iter().chain(own.or(self.0.settings().repository.as_deref())) {
-            match self.0.sybra().repository(dir, None).await {
+            match self.0.sybra().repository(dir).await {
                 Ok(_) => return Ok(std::path::absolute(dir).ok()),
                 Err(error) if error.kind() == ErrorKind::Repository && Some(dir) != own => {}
                 Err(error) => return Err(error),

@@ -43,7 +43,10 @@ impl Job<'_> {
     async fn start(&self, session: &Session, before: SessionInfo) -> Result<()> {
         let (tasks, config) = (self.automation.tasks(), &self.step.config);
         let prompt = self.render(&config.prompt).await?;
-        let prompt = prompt.ok_or_else(|| Error::invalid("its prompt came out empty"))?;
+        let prompt = prompt.ok_or_else(|| {
+            Error::invalid("its prompt came out empty")
+                .with_hint("check the step's `prompt`, and the variables in it")
+        })?;
         let mut run = tasks.run_for(self.task, session, &prompt, &config.allowed_tools);
         if let Some(mode) = self.render(&config.mode).await? {
             run = run.mode(mode.parse()?);

@@ -1,8 +1,8 @@
 //! `task audit`: the audit log, by task.
 
 use clap::Args;
+use sybra::Timestamp;
 use sybra::automation::{Activity, ActivityQuery, ActivitySummary};
-use sybra::{SessionId, Timestamp};
 
 use super::views::fields;
 use crate::app::App;

@@ -47,7 +47,7 @@ impl Order {
                     Some(id) => async { sybra.get(id).await?.last_seq().await }.await.ok(),
                     None => None,
                 };
-                let session = automation.tasks().start(task, Some(&repo)).await?;
+                let session = automation.tasks().start_in(task, repo).await?;
                 // A session that was removed is replaced by a new one.
                 let is_new = session.info().await?.runs.len() == 1;
                 (known.filter(|_| !is_new), session)

@@ -90,7 +90,7 @@ impl Task {
             Verb::Create { title, fields } => {
                 let here = match &fields.project {
                     Some(_) => None,
-                    None => Some(automation.sybra().repository(app.repo()?, None).await),
+                    None => Some(automation.sybra().repository(app.repo()?).await),
                 };
                 let here = here.filter(|found| found.is_ok() || app.names_repo()).transpose()?;
                 let change = fields.into_change(Some(title)).await?;

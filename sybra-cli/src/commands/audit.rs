@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use sybra::{AuditEntry, AuditQuery, Timestamp, Usd};
+use sybra::{AuditEntry, AuditQuery, Timestamp};
 
 use crate::app::App;
 use crate::failure::Outcome;

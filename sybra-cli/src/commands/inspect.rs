@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use clap::Args;
-use sybra::{Conflict, Error, ErrorKind, SessionInfo, Status};
+use sybra::{Error, ErrorKind, SessionInfo, Status};
 
 use super::Id;
 use crate::app::App;
@@ -30,7 +30,7 @@ impl Ls {
         let (sybra, out) = (app.sybra().await?, &app.out);
         let mut sessions = if self.all { sybra.list_all().await? } else { sybra.list().await? };
         if app.names_repo() {
-            let repository = sybra.repository(app.repo()?, None).await?;
+            let repository = sybra.repository(app.repo()?).await?;
             sessions.retain(|session| session.repo.as_deref() == Some(repository.path()));
         }
         let Some(newest) = sessions.last() else {

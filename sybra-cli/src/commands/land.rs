@@ -1,7 +1,7 @@
 //! `sync`, `merge`, `push` and `pr`: getting a session's work into a branch.
 
 use clap::Args;
-use sybra::{Approved, Error, ErrorKind, Merged, PullRequest, Pushed, Session, Status, Synced};
+use sybra::{Approved, Error, ErrorKind, Merged, PullRequest, Pushed, Session, Synced};
 
 use super::{Id, run};
 use crate::app::App;

@@ -159,10 +159,10 @@ impl Diff {
     pub async fn run(self, app: &App) -> Outcome {
         let (session, out) = (self.scope.id.session(app).await?, &app.out);
         let (whole, shown) = self.scope.review(app, &session).await?;
-        let patch = if self.full {
-            shown.full_patch().await?
-        } else {
-            shown.patch(self.file.as_deref()).await?
+        let patch = match &self.file {
+            _ if self.full => shown.full_patch().await?,
+            Some(file) => shown.file_patch(file).await?,
+            None => shown.patch().await?,
         };
         whole.mark_seen().await?;
         if out.is_json() {

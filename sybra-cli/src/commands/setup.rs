@@ -25,7 +25,7 @@ pub(crate) struct Init {
 impl Init {
     pub async fn run(self, app: &App) -> Outcome {
         let (dir, out) = (app.repo()?, &app.out);
-        let mut file = app.sybra().await?.repository(&dir, None).await?.propose_config().await?;
+        let mut file = app.sybra().await?.repository(&dir).await?.propose_config().await?;
         if self.print {
             return if out.is_json() {
                 out.show(&file, || [])
@@ -59,7 +59,11 @@ pub(crate) struct Trust {
 impl Trust {
     pub async fn run(self, app: &App) -> Outcome {
         let out = &app.out;
-        let repository = app.sybra().await?.repository(app.repo()?, self.base.as_deref()).await?;
+        let (sybra, dir) = (app.sybra().await?, app.repo()?);
+        let repository = match self.base {
+            Some(revision) => sybra.repository_at(dir, revision).await?,
+            None => sybra.repository(dir).await?,
+        };
         let (path, files) = (repository.path().to_string_lossy(), repository.config_files());
         if self.revoke {
             let saved = repository.saved_approvals().await?;
@@ -156,7 +160,7 @@ fn label(health: Health, name: &str) -> Line {
     let mark = match health {
         Health::Ok => Line::new(GREEN, "✓"),
         Health::Warning => Line::new(YELLOW, "!"),
-        Health::Failed => Line::new(RED, "✗"),
+        _ => Line::new(RED, "✗"),
     };
     mark.with(BOLD, format_args!(" {name:<17}  "))
 }

@@ -44,7 +44,7 @@ prices: {m: {input: 1, output: 2, cache_write: 3}}",
     (expected.provider, expected.model) = (Some("codex".into()), Some("m".into()));
     (expected.mode, expected.ask, expected.allow) =
         (Mode::Interactive, Ask::Red, vec!["Edit".into()]);
-    expected.caps = expected.caps.cost(Usd::cents(250)).turns(7).time(secs(1));
+    expected.caps = expected.caps.max_cost(Usd::cents(250)).max_turns(7).timeout(secs(1));
     (expected.billed_cost_cap, expected.daily_cost_cap) = (None, Some(Usd::dollars(20)));
     (expected.max_concurrent, expected.approval_timeout) = (Some(2), Some(secs(2)));
     (expected.stall_after, expected.stop_grace) = (Some(secs(3)), secs(4));

@@ -112,13 +112,13 @@ impl Prompt<'_> {
         type Read = fn(&str) -> Result<Caps, String>;
         let limit: Option<(_, Read)> = match reason {
             Escalation::BudgetExhausted => {
-                Some((" in dollars", |it| Ok(Caps::default().cost(values::cost_cap(it)?))))
+                Some((" in dollars", |it| Ok(Caps::default().max_cost(values::cost_cap(it)?))))
             }
             Escalation::TurnsExhausted => {
-                Some((" in turns", |it| Ok(Caps::default().turns(values::turn_cap(it)?))))
+                Some((" in turns", |it| Ok(Caps::default().max_turns(values::turn_cap(it)?))))
             }
             Escalation::TimedOut => {
-                Some((", like 30m", |it| Ok(Caps::default().time(values::time_cap(it)?))))
+                Some((", like 30m", |it| Ok(Caps::default().timeout(values::time_cap(it)?))))
             }
             _ => None,
         };

@@ -12,11 +12,17 @@ use super::{Session, Sybra};
 use crate::model::{Error, Event, Result, SessionId, Timestamp};
 use crate::store::{Changes, JournalReader, Selection, Store};
 
-/// A [`Stream`] of events, each session's in order and with no gaps. It ends after an error.
+/// Events, each session's in order and with no gaps. Read them with [`recv`](Self::recv), or as a
+/// [`Stream`] of the `futures` crate. It ends after an error.
 #[must_use = "a stream does nothing unless it is polled"]
 pub struct Events(BoxStream<'static, Result<Event>>);
 
 impl Events {
+    /// The next event, or `None` at the end. Cancelling loses none.
+    pub async fn recv(&mut self) -> Result<Option<Event>> {
+        self.0.try_next().await
+    }
+
     /// The events of each batch that `next` reads, until it has none.
     fn new<S, F>(source: S, next: fn(S) -> F) -> Self
     where

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::net::SocketAddr;
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+
 use super::Session;
 use crate::backend::{Command, Output, Process, Stdio, TerminalSize};
 use crate::model::{Error, ErrorKind, Host, Result};
@@ -59,7 +62,7 @@ impl Exec {
         let record = session.engine.store.session(&session.id).await?;
         let (enclosure, process) = session.engine.exec(&record, command, stdio, hosts).await?;
         let workspace = session.engine.workspace_if_any(&record)?;
-        let exit = Box::pin(process.wait());
+        let exit = process.wait().boxed().shared();
         Ok((process, Execution { enclosure, workspace, exit }))
     }
 
@@ -76,12 +79,12 @@ impl Exec {
 pub struct Execution {
     enclosure: Enclosure,
     workspace: Option<crate::workspace::Workspace>,
-    exit: futures::future::BoxFuture<'static, i32>,
+    exit: Shared<BoxFuture<'static, i32>>,
 }
 
 impl Execution {
     /// Waits for the command, ends whatever it left running and returns its exit code. Read its
-    /// output meanwhile, or it may never end.
+    /// output meanwhile, or it may never end. Dropping the future kills the command.
     pub async fn finish(self) -> Result<i32> {
         let code = self.exit.await;
         self.enclosure.close().await?;

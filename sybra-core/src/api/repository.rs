@@ -12,16 +12,18 @@ use crate::session::{Engine, LoadedConfig, propose_config};
 use crate::workspace::{CONFIG_FOLDERS, Origin, Spares, Start};
 
 impl Sybra {
-    /// The repository around `dir`, with its configuration as committed at `revision` or `HEAD`.
-    pub async fn repository(
+    /// The repository around `dir`, with its configuration as committed at `HEAD`.
+    pub async fn repository(&self, dir: impl AsRef<Path>) -> Result<Repository> {
+        Repository::find(&self.engine, dir.as_ref(), Start::Head).await
+    }
+
+    /// Like [`repository`](Self::repository), at another revision.
+    pub async fn repository_at(
         &self,
         dir: impl AsRef<Path>,
-        revision: Option<&str>,
+        revision: impl Into<String>,
     ) -> Result<Repository> {
-        let start = revision.map_or(Start::Head, |revision| Start::Base(revision.into()));
-        let origin = Origin::find(&self.engine.env, dir.as_ref(), start).await?;
-        let loaded = self.engine.load_config(&origin).await?;
-        Ok(Repository { engine: self.engine.clone(), origin, loaded })
+        Repository::find(&self.engine, dir.as_ref(), Start::Base(revision.into())).await
     }
 
     /// Checks out a spare tree of the repository around `dir`, so that its next session starts in a
@@ -60,6 +62,12 @@ pub struct ConfigFile {
 }
 
 impl Repository {
+    async fn find(engine: &Arc<Engine>, dir: &Path, start: Start) -> Result<Self> {
+        let origin = Origin::find(&engine.env, dir, start).await?;
+        let loaded = engine.load_config(&origin).await?;
+        Ok(Self { engine: engine.clone(), origin, loaded })
+    }
+
     /// The main checkout, or the repository itself if it is bare.
     pub fn path(&self) -> &Path {
         self.origin.repo()

@@ -98,6 +98,8 @@ impl Context<'_> {
     }
 }
 
+impl crate::backend::Sealed for Context<'_> {}
+
 #[async_trait]
 impl ReviewContext for Context<'_> {
     fn task(&self) -> &str {
@@ -124,8 +126,12 @@ impl ReviewContext for Context<'_> {
         self.review.hunks(path).await
     }
 
-    async fn patch(&self, path: Option<&Path>) -> Result<Vec<u8>> {
-        self.review.patch(path).await
+    async fn patch(&self) -> Result<Vec<u8>> {
+        self.review.patch().await
+    }
+
+    async fn file_patch(&self, path: &Path) -> Result<Vec<u8>> {
+        self.review.file_patch(path).await
     }
 
     async fn content(&self, path: &Path) -> Result<Option<Vec<u8>>> {

@@ -116,7 +116,7 @@ impl Sybra {
 
     /// Ends the runs that this `Sybra` owns, allowing their agents `grace` between `SIGTERM` and
     /// `SIGKILL`, and snapshots their work. They can be resumed by another `Sybra`; this one starts
-    /// no more.
+    /// no more. Dropping the future ends only the wait.
     pub async fn shutdown(&self, grace: Duration) {
         self.engine.shutdown.send_replace(Some(grace));
         self.drained().await;

@@ -66,7 +66,7 @@ impl Process {
     /// Feeds `input`, reads both outputs to their end and waits.
     ///
     /// Past `limit` bytes of standard output, the process is aborted and the error is
-    /// [`ErrorKind::TooLarge`].
+    /// [`ErrorKind::TooLarge`]. Dropping the future drops the process.
     pub async fn output(mut self, input: &[u8], limit: usize) -> Result<Output> {
         let (stdin, stdout, stderr) = (self.stdin.take(), self.stdout.take(), self.stderr.take());
         let feed = async {

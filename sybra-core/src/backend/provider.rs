@@ -116,7 +116,7 @@ impl Install {
 /// What Sybra offers a [`Provider`] during [`run`](Provider::run). Sybra implements it, and may add
 /// methods. All can be called from several tasks at once.
 #[async_trait]
-pub trait RunContext: Send + Sync + 'static {
+pub trait RunContext: super::Sealed + Send + Sync + 'static {
     /// What to run, and where.
     fn spec(&self) -> &RunSpec;
 
@@ -294,13 +294,30 @@ pub enum Outcome {
 pub struct Hook {
     /// What was posted.
     pub body: Value,
-    /// Takes the response. It is closed when the caller leaves, and dropping it answers HTTP 500.
-    pub reply: oneshot::Sender<Value>,
+    /// Takes the response.
+    pub reply: HookReply,
+}
+
+/// The way back to the caller of a [`Hook`]. Dropping it answers HTTP 500.
+#[derive(Debug)]
+pub struct HookReply(pub(crate) oneshot::Sender<Value>);
+
+impl HookReply {
+    /// Answers. If the caller has left, the response comes back.
+    pub fn send(self, response: Value) -> Result<(), Value> {
+        self.0.send(response)
+    }
+
+    /// Waits until the caller has left.
+    pub async fn closed(&mut self) {
+        self.0.closed().await;
+    }
 }
 
 /// Where a conversation is saved, and how the agent's ordinary command takes it up. Only that one
 /// file is copied, since the rest of the agent's home could make the command run anything.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Transcript {
     /// The folder to search, relative to the agent's home.
     pub folder: PathBuf,
@@ -310,4 +327,11 @@ pub struct Transcript {
     pub destination: PathBuf,
     /// The command that then resumes the conversation.
     pub resume: Command,
+}
+
+impl Transcript {
+    /// The file under `folder` whose name ends in `suffix`, to be copied under `destination`.
+    pub fn new(folder: PathBuf, suffix: String, destination: PathBuf, resume: Command) -> Self {
+        Self { folder, suffix, destination, resume }
+    }
 }

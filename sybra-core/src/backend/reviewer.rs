@@ -21,12 +21,12 @@ pub trait Reviewer: Send + Sync + 'static {
     async fn review(&self, cx: &dyn ReviewContext) -> Result<Verdict>;
 }
 
-/// The revision that a [`Reviewer`] is asked about.
+/// The revision that a [`Reviewer`] is asked about. Sybra implements it, and may add methods.
 ///
 /// [`exec`](Self::exec) and [`agent`](Self::agent) work in a sandboxed copy of the revision. It is
 /// made at first use, belongs to this reviewer alone, and is thrown away after the verdict.
 #[async_trait]
-pub trait ReviewContext: Send + Sync {
+pub trait ReviewContext: super::Sealed + Send + Sync {
     /// What the session was asked to do.
     fn task(&self) -> &str;
 
@@ -45,8 +45,11 @@ pub trait ReviewContext: Send + Sync {
     /// The changed lines of one file.
     async fn hunks(&self, path: &Path) -> Result<Vec<Hunk>>;
 
-    /// The patch of one file, or of all those that are not collapsed.
-    async fn patch(&self, path: Option<&Path>) -> Result<Vec<u8>>;
+    /// The patch of all the files that are not collapsed.
+    async fn patch(&self) -> Result<Vec<u8>>;
+
+    /// The patch of one file, collapsed or not.
+    async fn file_patch(&self, path: &Path) -> Result<Vec<u8>>;
 
     /// The bytes of any file of the revision, if it has one at `path`.
     async fn content(&self, path: &Path) -> Result<Option<Vec<u8>>>;

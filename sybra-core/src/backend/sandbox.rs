@@ -12,8 +12,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::{Command, Connection, Launch, Process, Runner, Stdio};
-pub use crate::model::ResourceLimits;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, ResourceLimits, Result};
 
 /// Opens jails.
 ///
@@ -44,6 +43,33 @@ pub trait Sandbox: Send + Sync + 'static {
     /// [`control_dir`](JailSpec::control_dir), where the jail can have left notes, and succeeds if
     /// nothing is left.
     async fn reap(&self, control_dir: &std::path::Path) -> Result<()>;
+}
+
+#[async_trait]
+impl<T: Sandbox + ?Sized> Sandbox for Arc<T> {
+    fn name(&self) -> &str {
+        T::name(self)
+    }
+
+    fn capabilities(&self) -> SandboxCapabilities {
+        T::capabilities(self)
+    }
+
+    fn companion(&self) -> Option<Arc<dyn Sandbox>> {
+        T::companion(self)
+    }
+
+    async fn probe(&self) -> Result<()> {
+        T::probe(self).await
+    }
+
+    async fn open(&self, spec: JailSpec) -> Result<Box<dyn Jail>> {
+        T::open(self, spec).await
+    }
+
+    async fn reap(&self, control_dir: &std::path::Path) -> Result<()> {
+        T::reap(self, control_dir).await
+    }
 }
 
 /// What a [`Sandbox`] enforces. The default is nothing.
@@ -193,7 +219,7 @@ pub trait Jail: Send + Sync + 'static {
 
 impl dyn Jail {
     /// Starts a command in this jail, on `runner`. The command's variables are added to
-    /// [`env`](Jail::env).
+    /// [`env`](Jail::env). If the future is dropped, whatever it has started ends with the jail.
     pub async fn start(&self, runner: &dyn Runner, mut launch: Launch) -> Result<Process> {
         let mut env = self.env();
         env.append(&mut launch.command.env);

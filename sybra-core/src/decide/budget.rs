@@ -125,10 +125,10 @@ mod tests {
 
     #[test]
     fn only_exhausted_caps_rise() {
-        let caps = Caps::default().cost(Usd::cents(10)).turns(20);
+        let caps = Caps::default().max_cost(Usd::cents(10)).max_turns(20);
         let usage = Usage { cost: Usd::dollars(1), turns: 3, ..Usage::default() };
-        assert_eq!(raised(caps, &usage, Duration::ZERO), caps.cost(Usd::cents(150)));
-        assert_eq!(raised(caps.turns(3), &usage, Duration::ZERO).max_turns, Some(5));
+        assert_eq!(raised(caps, &usage, Duration::ZERO), caps.max_cost(Usd::cents(150)));
+        assert_eq!(raised(caps.max_turns(3), &usage, Duration::ZERO).max_turns, Some(5));
     }
 
     proptest! {
@@ -140,7 +140,7 @@ mod tests {
             max_cents in 0..200_u64,
             steps in prop::collection::vec((0..3, any::<prop::sample::Index>(), 0..60_u64), 0..80),
         ) {
-            let caps = Caps::default().cost(Usd::cents(max_cents)).turns(max_turns);
+            let caps = Caps::default().max_cost(Usd::cents(max_cents)).max_turns(max_turns);
             let (mut budget, mut usage) = (Budget::default(), Usage::default());
             let (mut open, mut charged) = (Vec::new(), BTreeMap::new());
             for (step, which, cents) in steps {

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::body::{BodyError, Room};
 use super::reply::{self, Reply};
-use crate::backend::Hook;
+use crate::backend::{Hook, HookReply};
 
 pub(super) async fn serve(
     room: &Room,
@@ -15,7 +15,7 @@ pub(super) async fn serve(
 ) -> Result<Reply, BodyError> {
     let mut message = room.read_json(body).await?;
     let (reply, answer) = oneshot::channel();
-    hooks.send(Hook { body: message.content.take(), reply }).await.ok();
+    hooks.send(Hook { body: message.content.take(), reply: HookReply(reply) }).await.ok();
     Ok(match answer.await {
         Ok(answer) => reply::json(StatusCode::OK, answer),
         Err(_) => reply::text(StatusCode::INTERNAL_SERVER_ERROR, "the hook was not answered"),

@@ -83,7 +83,8 @@ pub enum Action {
     Other,
 }
 
-/// How much harm a call could do. The order is from safest to most dangerous.
+/// How much harm a call could do. The order is from safest to most dangerous, and there will be no
+/// other class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Risk {
     /// Plain reading inside the tree.

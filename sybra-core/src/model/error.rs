@@ -113,7 +113,8 @@ impl Error {
         &self.message
     }
 
-    /// The next step, where there is one.
+    /// The next step, where there is one. It can name a command of the `sybra` program, which works
+    /// on any state folder that `SYBRA_HOME` names.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
@@ -130,6 +131,13 @@ impl Display for Error {
             Some(hint) if f.alternate() => write!(f, "{}; {hint}", self.message),
             _ => f.write_str(&self.message),
         }
+    }
+}
+
+/// So that `?` works in a backend. An error that names the file is of more use.
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, cause.to_string())
     }
 }
 

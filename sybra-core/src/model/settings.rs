@@ -92,7 +92,7 @@ impl Default for Settings {
             allow: Vec::new(),
             hosts: Vec::new(),
             approval_timeout: None,
-            caps: Caps::default().turns(150),
+            caps: Caps::default().max_turns(150),
             billed_cost_cap: Some(Usd::dollars(5)),
             daily_cost_cap: None,
             prices: Prices::default(),

@@ -157,19 +157,19 @@ pub struct Caps {
 impl Caps {
     /// Sets [`max_cost`](Self::max_cost).
     #[must_use]
-    pub fn cost(self, cost: Usd) -> Self {
+    pub fn max_cost(self, cost: Usd) -> Self {
         Self { max_cost: Some(cost), ..self }
     }
 
     /// Sets [`max_turns`](Self::max_turns).
     #[must_use]
-    pub fn turns(self, turns: u32) -> Self {
+    pub fn max_turns(self, turns: u32) -> Self {
         Self { max_turns: Some(turns), ..self }
     }
 
     /// Sets [`timeout`](Self::timeout).
     #[must_use]
-    pub fn time(self, timeout: Duration) -> Self {
+    pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 

@@ -98,7 +98,7 @@ async fn material(cx: &dyn ReviewContext) -> Result<String> {
         let (path, status) = (path_text(&file.path), file.status);
         writeln!(files, "{path:?}: {status}, +{} -{}{flags}", file.added, file.removed).ok();
     }
-    let patch = cx.patch(None).await?;
+    let patch = cx.patch().await?;
     let (task, base) = (cx.task(), cx.base());
     let (files, patch) =
         (clip(&files), clip(&String::from_utf8_lossy(&patch)).replace('\0', "\\0"));

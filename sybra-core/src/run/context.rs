@@ -117,6 +117,8 @@ impl AgentContext {
     }
 }
 
+impl crate::backend::Sealed for AgentContext {}
+
 #[async_trait]
 impl RunContext for AgentContext {
     fn spec(&self) -> &RunSpec {

@@ -116,11 +116,11 @@ impl Provider for Claude {
     }
 
     fn transcript(&self, conversation: &str, workdir: &Path, env: &HostEnv) -> Option<Transcript> {
-        Some(Transcript {
-            folder: Path::new(launch::STATE).join("projects"),
-            suffix: format!("{conversation}.jsonl"),
-            destination: instructions::user_folder(env)?.join("projects"),
-            resume: Command::new(NAME).args(["--resume", conversation]).dir(workdir),
-        })
+        Some(Transcript::new(
+            Path::new(launch::STATE).join("projects"),
+            format!("{conversation}.jsonl"),
+            instructions::user_folder(env)?.join("projects"),
+            Command::new(NAME).args(["--resume", conversation]).dir(workdir),
+        ))
     }
 }

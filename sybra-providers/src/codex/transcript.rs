@@ -24,12 +24,12 @@ pub(super) fn describe(thread: &str, workdir: &Path, env: &HostEnv) -> Option<Tr
     });
     let definition = format!("model_providers.sybra={}", Value::Table(provider));
     let arguments = ["resume", thread, "-c", "model_provider=sybra", "-c", &definition];
-    Some(Transcript {
-        folder: Path::new(launch::STATE).join("sessions"),
-        suffix: format!("{thread}.jsonl"),
-        destination: user.join("sessions"),
-        resume: Command::new(NAME).args(arguments).dir(workdir),
-    })
+    Some(Transcript::new(
+        Path::new(launch::STATE).join("sessions"),
+        format!("{thread}.jsonl"),
+        user.join("sessions"),
+        Command::new(NAME).args(arguments).dir(workdir),
+    ))
 }
 
 /// The model provider that the user's settings define and choose.

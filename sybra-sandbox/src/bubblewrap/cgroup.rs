@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustix::fs::{Access, access};
-use sybra_core::backend::ResourceLimits;
+use sybra_core::ResourceLimits;
 use sybra_core::{Error, ErrorKind, Result};
 
 use crate::failure::Attempt;

@@ -29,7 +29,7 @@ use crate::{probe, tether};
 /// capabilities, even if root starts it, and cannot make further user namespaces. When a command
 /// ends, so does all that it started.
 ///
-/// [`ResourceLimits`](sybra_core::backend::ResourceLimits) need a cgroup v2 that is delegated to
+/// [`ResourceLimits`](sybra_core::ResourceLimits) need a cgroup v2 that is delegated to
 /// the user, as systemd's user manager provides. Without one, a spec that sets a limit is refused.
 #[derive(Clone, Debug)]
 pub struct Bubblewrap {

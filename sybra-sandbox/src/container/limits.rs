@@ -1,7 +1,7 @@
 //! Limits on a container. An engine that cannot enforce one may only warn, so each is read back.
 
-use sybra_core::backend::{Command, Jail, Launch, ResourceLimits, Stdio};
-use sybra_core::{Error, ErrorKind, Piped, Result};
+use sybra_core::backend::{Command, Jail, Launch, Stdio};
+use sybra_core::{Error, ErrorKind, Piped, ResourceLimits, Result};
 
 /// Prints the limits on memory, processor time and processes, from either version of cgroups.
 const READ: &str = r#"first() { for file; do read -r value _ <"/sys/fs/cgroup/$file" && break; done; echo "$value"; value=; }

@@ -9,10 +9,8 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use sybra_core::backend::{
-    Command, Confined, Connection, Jail, JailSpec, ResourceLimits, Signal, Stdio,
-};
-use sybra_core::{Error, ErrorKind, Result};
+use sybra_core::backend::{Command, Confined, Connection, Jail, JailSpec, Signal, Stdio};
+use sybra_core::{Error, ErrorKind, ResourceLimits, Result};
 use tokio::net::{TcpListener, TcpStream};
 
 use self::family::{Family, Mark};

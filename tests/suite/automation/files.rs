@@ -137,7 +137,7 @@ async fn dependencies_must_exist_and_not_go_round() {
     let (first, tasks) = (office.add("true").await, office.tasks());
     let second = tasks.create(NewTask::new("Second").depends_on([&first[..6]])).await.unwrap();
     assert_eq!(second.blocked_by, [&*first]);
-    assert_eq!(tasks.start(&second.id, None).await.unwrap_err().kind(), ErrorKind::WrongState);
+    assert_eq!(tasks.start(&second.id).await.unwrap_err().kind(), ErrorKind::WrongState);
     assert!(tasks.update(&first, TaskChange::default().depends_on([&second.id])).await.is_err());
     assert!(tasks.create(NewTask::new("Third").depends_on(["nothing"])).await.is_err());
 

@@ -87,7 +87,7 @@ async fn loops_take_turns_beside_tasks_and_a_restart_repeats_no_tick() {
     };
     let office = Office::with(Lab::new().await, one_slot).await;
     let task = office.add("@stall").await;
-    office.tasks().start(&task, None).await.unwrap();
+    office.tasks().start(&task).await.unwrap();
     for (id, prompt, last, enabled) in
         [("a", WAIT, 2020, true), ("b", "true", 2021, true), ("c", "true", 2019, false)]
     {

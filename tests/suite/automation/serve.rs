@@ -71,7 +71,7 @@ async fn ready_tasks_start_in_order_and_one_broken_file_stops_nothing() {
 async fn a_restart_resumes_each_lost_agent_and_starts_none_twice() {
     let office = plain(2).await;
     let (direct, stepped) = (office.add(WAIT).await, office.add(WAIT).await);
-    office.tasks().start(&direct, None).await.unwrap();
+    office.tasks().start(&direct).await.unwrap();
     let serving = office.serve();
     office.waiting_tree(&direct).await;
     office.waiting_tree(&stepped).await;
@@ -96,7 +96,7 @@ async fn a_restart_resumes_each_lost_agent_and_starts_none_twice() {
 async fn closing_a_task_in_an_editor_stops_its_agent() {
     let office = plain(2).await;
     let (direct, stepped) = (office.add(WAIT).await, office.add(WAIT).await);
-    office.tasks().start(&direct, None).await.unwrap();
+    office.tasks().start(&direct).await.unwrap();
     let serving = office.serve();
     for id in [&direct, &stepped] {
         office.waiting_tree(id).await;

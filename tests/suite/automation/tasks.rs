@@ -20,9 +20,9 @@ async fn merge(session: &Session) {
 async fn the_status_follows_the_run_until_it_lands() {
     let office = Office::new().await;
     let id = office.add(&format!("{WAIT}; echo finished")).await;
-    let session = office.tasks().start(&id, None).await.unwrap();
+    let session = office.tasks().start(&id).await.unwrap();
     assert_eq!(office.task(&id).await.status, TaskStatus::InProgress);
-    assert_eq!(office.tasks().start(&id, None).await.unwrap_err().kind(), ErrorKind::WrongState);
+    assert_eq!(office.tasks().start(&id).await.unwrap_err().kind(), ErrorKind::WrongState);
 
     let file = office.task(&id).await.file;
     office.release(&id).await;
@@ -46,7 +46,7 @@ async fn the_status_follows_the_run_until_it_lands() {
 async fn a_setback_asks_for_a_person_and_their_word_stands() {
     let office = Office::new().await;
     let id = office.add(WAIT).await;
-    let session = office.tasks().start(&id, None).await.unwrap();
+    let session = office.tasks().start(&id).await.unwrap();
     office.waiting_tree(&id).await;
     session.kill().await.unwrap();
     let task = office.task(&id).await;
@@ -57,7 +57,7 @@ async fn a_setback_asks_for_a_person_and_their_word_stands() {
 
     let again = TaskChange::default().status(TaskStatus::Todo).body("ls\n@fail no luck");
     assert_eq!(office.tasks().update(&id, again).await.unwrap().status_reason, None);
-    assert_eq!(office.tasks().start(&id, None).await.unwrap().id(), session.id());
+    assert_eq!(office.tasks().start(&id).await.unwrap().id(), session.id());
     let task = office.reaches(&id, TaskStatus::HumanRequired).await;
     assert_eq!(
         task.agent_runs.iter().map(|run| &*run.state).collect::<Vec<_>>(),
@@ -73,7 +73,7 @@ async fn a_setback_asks_for_a_person_and_their_word_stands() {
 async fn closing_a_task_stops_its_agent() {
     let office = Office::new().await;
     let id = office.add("@stall").await;
-    let session = office.tasks().start(&id, None).await.unwrap();
+    let session = office.tasks().start(&id).await.unwrap();
     assert_eq!(office.set(&id, TaskStatus::Cancelled).await.status, TaskStatus::Cancelled);
     assert_eq!(session.info().await.unwrap().status, Status::Stopped);
 }
@@ -112,7 +112,7 @@ async fn the_posture_is_the_tasks_and_an_empty_list_grants_nothing() {
             .body(format!("@next\n{script}"))
             .allowed_tools(allowed.iter().copied());
         let task = office.tasks().create(new.require_permissions(required)).await.unwrap();
-        let session = office.tasks().start(&task.id, None).await.unwrap();
+        let session = office.tasks().start(&task.id).await.unwrap();
         let mut asked = false;
         while session.paused().await.unwrap().status.needs_person() {
             let request = session.requests().await.unwrap().remove(0);
@@ -131,13 +131,13 @@ async fn only_research_can_do_without_a_repository() {
     });
     let office = office.await;
     let (id, tasks) = (office.add("true").await, office.tasks());
-    let refusal = tasks.start(&id, Some(&office.lab.home())).await.unwrap_err();
+    let refusal = tasks.start_in(&id, office.lab.home()).await.unwrap_err();
     assert_eq!(
         (refusal.kind(), office.task(&id).await.status),
         (ErrorKind::Repository, TaskStatus::Todo)
     );
     tasks.update(&id, TaskChange::default().task_type(TaskType::Research)).await.unwrap();
-    assert_eq!(tasks.start(&id, None).await.unwrap().settled().await.unwrap().repo, None);
+    assert_eq!(tasks.start(&id).await.unwrap().settled().await.unwrap().repo, None);
 }
 
 #[tokio::test]
@@ -158,7 +158,7 @@ async fn a_project_is_a_folder_or_a_clone_that_is_kept_fresh() {
     office.lab.commit("later", "fresh").await;
     let new = NewTask::new("Read").body("cat set-up").project(project.id.to_uppercase());
     let task = office.tasks().create(new).await.unwrap();
-    let session = office.tasks().start(task.id, None).await.unwrap();
+    let session = office.tasks().start(task.id).await.unwrap();
     assert_eq!(session.settled().await.unwrap().result.unwrap().trim(), "fresh");
 }
 
@@ -203,7 +203,7 @@ async fn an_interactive_task_is_the_users_to_move() {
     let office = Office::with(Lab::new().await, |builder, _, _| builder.provider(Companion)).await;
     let id =
         office.tasks().create(NewTask::new("Pair up").mode(Mode::Interactive)).await.unwrap().id;
-    let session = office.tasks().start(&id, None).await.unwrap();
+    let session = office.tasks().start(&id).await.unwrap();
     assert_eq!(session.settled().await.unwrap().status, Status::Idle);
     assert_eq!(office.task(&id).await.status, TaskStatus::InProgress);
     session.kill().await.unwrap();

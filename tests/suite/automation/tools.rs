@@ -125,7 +125,7 @@ async fn a_tasks_agent_reports_on_its_own_task_and_no_more() {
         ["task_report", "task_create", "task_update", "pr_merge", "pr_approve", "session_stop"];
     let new = NewTask::new("Work").require_permissions(true).allowed_tools(named);
     let id = office.tasks().create(new).await.unwrap().id;
-    assert_accepts(&office.tasks().start(&id, None).await.unwrap(), &expected).await;
+    assert_accepts(&office.tasks().start(&id).await.unwrap(), &expected).await;
     assert_eq!(offered(&office), "task_create task_report");
     let task = office.task(&id).await;
     assert_eq!((task.status, task.plan.as_deref()), (TaskStatus::HumanRequired, Some("Do it")));

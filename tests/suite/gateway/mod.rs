@@ -29,7 +29,7 @@ impl Approver for AllowsShell {
 /// Commits a `.sybra/config.toml`, and trusts it.
 async fn configure(lab: &Lab, sybra: &Sybra, config: &str) {
     lab.commit(".sybra/config.toml", config).await;
-    sybra.repository(lab.repo(), None).await.unwrap().trust().await.unwrap();
+    sybra.repository(lab.repo()).await.unwrap().trust().await.unwrap();
 }
 
 /// What a script prints in the session's sandbox. It must succeed.

@@ -88,7 +88,7 @@ async fn a_cap_holds_and_an_outage_escalates(agent: Agent) {
     let Pane { session, .. } = &Pane::open(bench.chat("work").max_turns(1)).await;
     let escalation = async || settles_as(session, Status::Escalated).await.escalation_reason;
     assert_eq!((escalation().await, bench.request_count()), (Some(Escalation::TurnsExhausted), 1));
-    session.resume_with(Caps::default().turns(9)).await.unwrap();
+    session.resume_with(Caps::default().max_turns(9)).await.unwrap();
     assert_eq!(result(session).await, "Finished.");
 
     session.send("invalid").await.unwrap();

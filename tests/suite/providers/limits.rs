@@ -57,7 +57,7 @@ async fn a_cost_cap_holds_the_next_request_until_a_person_continues(agent: Agent
     let session = bench.chat("work").max_cost(Usd::cents(10)).start().await.unwrap();
     escalates(&session, Escalation::BudgetExhausted).await;
     assert_eq!(bench.request_count(), 1);
-    session.resume_with(Caps::default().cost(Usd::dollars(1))).await.unwrap();
+    session.resume_with(Caps::default().max_cost(Usd::dollars(1))).await.unwrap();
     assert_eq!((&*result(&session).await, bench.request_count()), ("Finished.", 2));
     assert_nothing_unusual(&session).await;
 }
@@ -72,7 +72,7 @@ async fn a_turn_cap_counts_parallel_subagents(agent: Agent) {
     until("the admitted requests", async || bench.request_count() >= 3).await;
     assert_eq!(bench.request_count(), 3);
 
-    session.resume_with(Caps::default().turns(30)).await.unwrap();
+    session.resume_with(Caps::default().max_turns(30)).await.unwrap();
     let turns = settles_as(&session, Status::Idle).await.usage.turns;
     assert_eq!(turns as usize, bench.request_count());
     assert_eq!(inside(&session, "wc -l <chores").await.trim(), "3");

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use serde_json::json;
 use sybra::{Ask, Comment, ErrorKind, FileMode, FileStatus, Flag, LineKind, Merge};
@@ -127,7 +126,7 @@ async fn lockfiles_and_generated_and_huge_files_are_collapsed_until_asked_for() 
     let patch = patch_text(&review).await;
     assert!(patch.starts_with("# Cargo.lock: added, +1 -0, collapsed\n"), "{patch}");
     assert!(patch.contains("+plain") && !patch.contains("+pinned"), "{patch}");
-    assert!(review.patch(Some(Path::new("Cargo.lock"))).await.unwrap().ends_with(b"+pinned\n"));
+    assert!(review.file_patch("Cargo.lock").await.unwrap().ends_with(b"+pinned\n"));
     std::fs::write(bench.lab.root().join("patch"), patch).unwrap();
     assert_eq!(bench.sh("git apply ../patch; git status --porcelain").await, "?? main.rs");
 }

@@ -55,7 +55,7 @@ async fn what_is_only_in_history_is_shown_and_a_squash_drops_it() {
     assert!(review.commits()[1].history_only.is_empty());
     let patch = patch_text(&review).await;
     assert!(patch.contains("#   TOKEN=one") && patch.contains("#   TOKEN=two"), "{patch}");
-    assert!(review.patch(Some("token.env".as_ref())).await.unwrap().ends_with(b"TOKEN=one\n"));
+    assert!(review.file_patch("token.env").await.unwrap().ends_with(b"TOKEN=one\n"));
     std::fs::write(bench.lab.root().join("patch"), patch).unwrap();
     bench.sh("git apply --check ../patch").await;
 

@@ -86,7 +86,7 @@ async fn changed(session: &Session) -> Vec<String> {
 }
 
 async fn patch_text(review: &Review) -> String {
-    String::from_utf8_lossy(&review.patch(None).await.unwrap()).into_owned()
+    String::from_utf8_lossy(&review.patch().await.unwrap()).into_owned()
 }
 
 fn every_strategy() -> [Merge; 3] {

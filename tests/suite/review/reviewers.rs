@@ -93,7 +93,7 @@ async fn a_required_reviewer_gates_a_person_and_runs_once_for_a_revision() {
 async fn the_repositorys_checks_run_on_a_copy_and_are_not_the_agents_to_change() {
     let config = r#"mkdir .sybra; echo 'checks = ["touch litter; cat answer; grep -q right answer"]' >.sybra/config.toml"#;
     let bench = Bench::with(config).await;
-    bench.sybra.repository(bench.lab.repo(), None).await.unwrap().trust().await.unwrap();
+    bench.sybra.repository(bench.lab.repo()).await.unwrap().trust().await.unwrap();
     let session =
         bench.session(r#"echo wrong >answer; echo 'checks = ["true"]' >.sybra/config.toml"#).await;
     let verdict = session.review().await.unwrap().verdicts(&["checks"]).await.unwrap().remove(0);

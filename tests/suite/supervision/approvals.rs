@@ -68,7 +68,7 @@ async fn always_covers_the_same_command_for_the_run_and_save_for_the_repository(
     second.stop().await.unwrap();
     assert_eq!(sybra.inbox().await.unwrap(), []);
 
-    let repository = sybra.repository(lab.repo(), None).await.unwrap();
+    let repository = sybra.repository(lab.repo()).await.unwrap();
     assert_eq!(repository.saved_approvals().await.unwrap(), ["Bash: touch b"]);
     repository.revoke().await.unwrap();
     second.run("touch b").provider("scripted").start().await.unwrap();

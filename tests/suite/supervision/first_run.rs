@@ -99,8 +99,7 @@ async fn the_proposed_hosts_are_the_users_own() {
     lab.commit("package-lock.json", lock).await;
     lab.sh("echo registry=https://mirror.example.test:8443/ >../home/.npmrc").await;
     let sybra = lab.open().await;
-    let proposal =
-        sybra.repository(lab.repo(), None).await.unwrap().propose_config().await.unwrap();
+    let proposal = sybra.repository(lab.repo()).await.unwrap().propose_config().await.unwrap();
     assert!(
         proposal.text.contains(
             "hosts = [\n    \"files.example.test\",\n    \"mirror.example.test:8443\",\n]"
@@ -112,5 +111,5 @@ async fn the_proposed_hosts_are_the_users_own() {
     proposal.create_in(lab.repo()).await.unwrap();
     assert_eq!(proposal.create_in(lab.repo()).await.unwrap_err().kind(), ErrorKind::Conflict);
     lab.sh("git add . && git commit -qm Configure").await;
-    assert!(!sybra.repository(lab.repo(), None).await.unwrap().is_trusted().await.unwrap());
+    assert!(!sybra.repository(lab.repo()).await.unwrap().is_trusted().await.unwrap());
 }

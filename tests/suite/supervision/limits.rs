@@ -37,13 +37,13 @@ async fn a_timeout_is_raised_by_half_or_to_a_new_limit() {
         .await
         .unwrap();
     escalates(&session, Escalation::TimedOut).await;
-    let too_low = session.resume_with(Caps::default().time(timeout / 2)).await;
+    let too_low = session.resume_with(Caps::default().timeout(timeout / 2)).await;
     assert_eq!(too_low.unwrap_err().kind(), ErrorKind::InvalidInput);
     session.resume().await.unwrap();
     assert!(session.info().await.unwrap().caps.timeout.unwrap() >= timeout * 3 / 2);
     escalates(&session, Escalation::TimedOut).await;
 
-    session.resume_with(Caps::default().time(Duration::from_secs(600))).await.unwrap();
+    session.resume_with(Caps::default().timeout(Duration::from_secs(600))).await.unwrap();
     assert_eq!(session.info().await.unwrap().status, Status::Running);
     inside(&session, "touch go").await;
     settles_as(&session, Status::Idle).await;

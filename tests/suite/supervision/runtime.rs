@@ -58,3 +58,20 @@ async fn while_locked<T>(path: &Path, call: impl Future<Output = T>) -> T {
     };
     tokio::join!(call, release).0
 }
+
+/// Nothing runs: that this compiles is the test.
+#[expect(dead_code, reason = "it is checked by the compiler")]
+fn handles_and_futures_can_move_between_threads(
+    sybra: &sybra::Sybra,
+    session: &sybra::Session,
+    review: &sybra::Review,
+    approved: &sybra::Approved,
+) {
+    fn shared<T: Send + Sync + 'static>() {}
+    fn sent(_: impl Send) {}
+    shared::<(sybra::Sybra, sybra::Session, sybra::Review, sybra::Approved, sybra::Execution)>();
+    shared::<(sybra::Repository, sybra::Error, sybra::automation::Automation)>();
+    sent((sybra.session(".", "").start(), sybra.gc(sybra::Gc::default()), sybra.events()));
+    sent((session.events(), session.settled(), session.review(), session.remove()));
+    sent((review.judge(), session.merge(approved, Merge::squash())));
+}

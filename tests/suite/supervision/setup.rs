@@ -7,7 +7,7 @@ use sybra::{ErrorKind, Progress};
 use super::*;
 
 async fn trust(sybra: &Sybra, lab: &Lab) {
-    sybra.repository(lab.repo(), None).await.unwrap().trust().await.unwrap();
+    sybra.repository(lab.repo()).await.unwrap().trust().await.unwrap();
 }
 
 #[tokio::test]

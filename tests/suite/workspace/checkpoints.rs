@@ -52,7 +52,7 @@ async fn a_rewind_ends_a_rebase_that_is_stuck() {
         format!("## {}\nmine", job.branch)
     );
     assert_eq!(
-        job.review().await.unwrap().patch(None).await.map(|it| it.ends_with(b"-# Sample\n+mine\n")),
+        job.review().await.unwrap().patch().await.map(|it| it.ends_with(b"-# Sample\n+mine\n")),
         Ok(true)
     );
 }
@@ -84,7 +84,7 @@ async fn an_edit_of_the_same_size_in_the_same_second_is_seen() {
     let job = bench.session().await;
     for digit in 0..5 {
         std::fs::write(job.tree.join("README.md"), format!("# Sampl{digit}\n")).unwrap();
-        let patch = job.review().await.unwrap().patch(None).await.unwrap();
+        let patch = job.review().await.unwrap().patch().await.unwrap();
         assert!(patch.ends_with(format!("{digit}\n").as_bytes()));
     }
 }

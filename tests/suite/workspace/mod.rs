@@ -66,7 +66,7 @@ impl Bench {
     /// Commits `.sybra/config.toml` and trusts it.
     async fn configure(&self, text: &str) {
         self.commit(".sybra/config.toml", text).await;
-        self.sybra.repository(self.repo(), None).await.unwrap().trust().await.unwrap();
+        self.sybra.repository(self.repo()).await.unwrap().trust().await.unwrap();
     }
 
     /// Asserts that the repository has no trace of any session, and is sound.

@@ -330,8 +330,8 @@ fn escalation(subject: &Subject) -> Option<Escalation> {
 
 fn caps(subject: &Subject, typed: &str) -> Result<Caps, String> {
     Ok(match escalation(subject) {
-        Some(Escalation::TurnsExhausted) => Caps::default().turns(values::turn_cap(typed)?),
-        Some(Escalation::TimedOut) => Caps::default().time(values::time_cap(typed)?),
-        _ => Caps::default().cost(values::cost_cap(typed)?),
+        Some(Escalation::TurnsExhausted) => Caps::default().max_turns(values::turn_cap(typed)?),
+        Some(Escalation::TimedOut) => Caps::default().timeout(values::time_cap(typed)?),
+        _ => Caps::default().max_cost(values::cost_cap(typed)?),
     })
 }

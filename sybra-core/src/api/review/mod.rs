@@ -119,17 +119,20 @@ impl Review {
         self.repo.objects(move |objects| review::hunks(objects, &file)).await
     }
 
-    /// The patch of the file at `path`, or with `None` of all files, in git's format.
+    /// The patch of all files, in git's format, for reading.
     ///
-    /// In the patch of all files, one that is collapsed or binary is a line of notice. What is
+    /// A file that is collapsed or binary is a line of notice. What is
     /// [only in history](Commit::history_only) comes last. Such lines start with `#`, and `git
     /// apply` skips them. The bytes are the agent's: escape them for display.
-    pub async fn patch(&self, path: Option<&Path>) -> Result<Vec<u8>> {
-        let path = path.map(Path::to_owned);
-        self.read(move |objects, summary| {
-            review::patch(objects, summary, path.as_deref().map_or(Extent::Readable, Extent::File))
-        })
-        .await
+    pub async fn patch(&self) -> Result<Vec<u8>> {
+        self.read(|objects, summary| review::patch(objects, summary, Extent::Readable)).await
+    }
+
+    /// The patch of one file, collapsed or not.
+    pub async fn file_patch(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+        let path = path.as_ref().to_owned();
+        self.read(move |objects, summary| review::patch(objects, summary, Extent::File(&path)))
+            .await
     }
 
     /// The patch of all files with nothing collapsed, which turns the base into the revision. Past

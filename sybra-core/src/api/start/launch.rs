@@ -123,9 +123,13 @@ impl SessionBuilder {
                 blueprint.origin = Some(origin);
             }
             (Target::Nowhere, None) => {}
-            (Target::Nowhere, Some(_)) => return Err(Error::invalid("a base needs a repository")),
+            (Target::Nowhere, Some(_)) => {
+                return Err(Error::invalid("a base needs a repository")
+                    .with_hint("start it with `Sybra::session`"));
+            }
             (Target::Existing(id), _) => {
-                return Err(Error::invalid(format!("session {id} exists already")));
+                return Err(Error::invalid(format!("session {id} exists already"))
+                    .with_hint("call `start` to begin a run in it"));
             }
         }
         Ok(blueprint)

@@ -220,19 +220,19 @@ impl SessionBuilder {
 
     /// Caps the run's cost.
     pub fn max_cost(mut self, cost: Usd) -> Self {
-        self.caps = self.caps.cost(cost);
+        self.caps = self.caps.max_cost(cost);
         self
     }
 
     /// Caps the run's model responses.
     pub fn max_turns(mut self, turns: u32) -> Self {
-        self.caps = self.caps.turns(turns);
+        self.caps = self.caps.max_turns(turns);
         self
     }
 
     /// Caps the time that the run spends working.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.caps = self.caps.time(timeout);
+        self.caps = self.caps.timeout(timeout);
         self
     }
 }

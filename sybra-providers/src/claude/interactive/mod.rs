@@ -14,7 +14,7 @@ use futures::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 use sybra_core::backend::{AgentLaunch, Hook, Input, RunContext};
 use sybra_core::{Decision, EventKind, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use self::calls::Calls;
@@ -30,7 +30,7 @@ const CHUNK: usize = 1 << 20;
 const POLL_LIMIT: Duration = Duration::from_secs(120);
 
 /// Takes the response to a hook.
-type Reply = oneshot::Sender<Value>;
+type Reply = sybra_core::backend::HookReply;
 
 pub(super) async fn run(cx: &dyn RunContext, mut launch: AgentLaunch) -> Result<()> {
     launch.command = settings::adapt(launch.command, cx.spec());
