@@ -26,7 +26,7 @@ fn prose(page: &str) -> String {
 
 /// The arguments of a line that runs `sybra`, up to any pipe or comment.
 fn arguments(line: &str) -> Option<Vec<String>> {
-    let words = shlex::split(line.trim().strip_prefix("sybra ")?)?;
+    let words = shlex::split(&line.trim().strip_prefix("sybra ")?.replace("VERB", "list"))?;
     Some(words.into_iter().take_while(|word| !["|", "&&", ">", "<"].contains(&&**word)).collect())
 }
 
