@@ -58,16 +58,8 @@ pub(super) enum CheckResult {
 impl Forge {
     /// The forge of a project, or without one of the repository around `dir`.
     pub fn new(of: &Automation, project: Option<&Project>, dir: Option<&Path>) -> Result<Self> {
-        let env = of.sybra().env();
-        let program = env.which("gh").ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "gh is not on PATH")
-                .with_hint("install the GitHub CLI and run `gh auth login`")
-        })?;
-        let unset = ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_REPO", "GIT_DIR"];
-        let gh = Command::new(program)
-            .envs(unset.into_iter().fold(env.clone(), |env, name| env.without(name)).iter())
-            .env("PATH", std::env::join_paths(env.path()).unwrap_or_default())
-            .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")]);
+        let mut gh = of.sybra().gh()?;
+        gh.env.remove(std::ffi::OsStr::new("GH_REPO"));
         let gh = match (project, dir.or(of.settings().repository.as_deref())) {
             (Some(project), _) if project.is_clone() => gh.env("GH_REPO", &project.url),
             (Some(project), _) => gh.dir(&project.clone_path),
@@ -109,12 +101,9 @@ impl Forge {
 
     /// Runs `gh pr` with `input` as its standard input.
     pub async fn run(&self, args: &[&str], input: &str) -> Result<String> {
-        let running = Piped::output(self.gh.clone().arg("pr").args(args), input.as_bytes());
-        let Ok(output) = tokio::time::timeout(TIME_LIMIT, running).await else {
-            return Err(Error::new(ErrorKind::TimedOut, "gh gave no answer within a minute")
-                .with_hint("check the network, and try again"));
-        };
-        let output = output?;
+        let gh = self.gh.clone().arg("pr").args(args);
+        let output = Piped::output_within(gh, input.as_bytes(), TIME_LIMIT).await;
+        let output = output.map_err(|error| error.with_hint("check the network, and try again"))?;
         if output.success() {
             return Ok(output.text());
         }

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::files::fields::{or_default, time, word, words};
 use super::files::{self, Document, Editable, Folder, Lock, Source, yaml};
 use super::{Automation, Listing, Problem, Task};
-use crate::backend::Command;
 use crate::{Error, ErrorKind, Piped, Result, Timestamp};
 
 const KEYS: &[&str] = &[
@@ -253,10 +252,8 @@ impl Projects {
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
         let sybra = self.0.sybra();
-        let env = sybra.env().clone().without("GIT_DIR").without("GIT_WORK_TREE");
-        let git = Command::new(env.which("git").unwrap_or("git".into())).envs(env.iter());
-        let git = git.args(args.into_iter().map(|arg| arg.as_ref().to_owned()));
-        let output = Piped::output(git.env("GIT_TERMINAL_PROMPT", "0").dir(dir), &[]).await?;
+        let git = sybra.git(dir)?.args(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        let output = Piped::output(git.env("GIT_TERMINAL_PROMPT", "0"), &[]).await?;
         if output.success() {
             return Ok(output.text());
         }

@@ -15,7 +15,7 @@ pub struct AutomationSettings {
     pub max_concurrent: Option<u32>,
     /// The repository of tasks that name none. Default: none.
     pub repository: Option<PathBuf>,
-    /// The IANA time zone of schedules that name none. Default: UTC.
+    /// The IANA time zone of schedules that name none, or `local` for the machine's. Default: UTC.
     pub time_zone: Option<String>,
     /// Whether `serve` recovers lost agents and comments on stalled work. Default: yes.
     pub monitor: bool,

@@ -70,8 +70,13 @@ impl App {
 
     /// Opens the library with this machine's settings for automation.
     pub async fn open(&self, builder: Builder) -> Result<Automation> {
+        self.open_in(builder, self.repo().ok()).await
+    }
+
+    /// The same, for the repository around `repo`.
+    pub async fn open_in(&self, builder: Builder, repo: Option<PathBuf>) -> Result<Automation> {
         let mut settings = self.config()?.automation(&self.home()?, &self.env);
-        settings.repository = self.repo().ok();
+        settings.repository = repo;
         Automation::open(builder, settings).await
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, civil};
-use sybra::{Error, ErrorKind, Result, Timestamp, Usd};
+use sybra::{Caps, Error, ErrorKind, Escalation, Result, Timestamp, Usd};
 use tokio::io::AsyncReadExt;
 
 use crate::failure::io_error;
@@ -39,6 +39,15 @@ pub(crate) fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = duration(text).ok().map(|span| Timestamp::now() - span);
     let moment = ago.or_else(|| text.parse().ok()).or_else(local);
     moment.ok_or_else(|| "write a span like 24h or 7d, or a date like 2027-01-31".into())
+}
+
+/// The cap that answers an escalation.
+pub(crate) fn cap(reason: Option<Escalation>, typed: &str) -> Result<Caps, String> {
+    Ok(match reason {
+        Some(Escalation::TurnsExhausted) => Caps::default().max_turns(turn_cap(typed)?),
+        Some(Escalation::TimedOut) => Caps::default().timeout(time_cap(typed)?),
+        _ => Caps::default().max_cost(cost_cap(typed)?),
+    })
 }
 
 pub(crate) fn cost_cap(text: &str) -> Result<Usd, String> {

@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use sybra::backend::Command;
+use sybra::{HostEnv, Piped};
+
 /// The modules of `sybra-core`, top first. A module imports only from its own line and those below.
 const LAYERS: [&[&str]; 6] = [
     &["api"],
@@ -96,4 +99,23 @@ fn every_test_file_is_a_module_of_its_binary() {
             assert!(text.contains(&declaration), "{} is left out", file.display());
         }
     }
+}
+
+#[tokio::test]
+async fn no_dependencys_licence_binds_a_program_that_embeds_sybra() {
+    const ACCEPTED: &str = "0BSD Apache-2.0 BSD-2-Clause BSD-3-Clause BSL-1.0 CC0-1.0 \
+        ISC MIT MIT-0 MPL-2.0 Unicode-3.0 Unlicense Zlib";
+    let tree = Command::new(env!("CARGO")).envs(HostEnv::capture().iter()).dir(root());
+    let tree = tree.args(["tree", "--frozen", "--workspace", "--all-features", "--edges=no-dev"]);
+    let tree = Piped::output(tree.args(["--prefix=none", "--format={l}|{p}"]), b"").await.unwrap();
+    let is_accepted = |licence: &str| {
+        spdx::Expression::parse_mode(licence, spdx::ParseMode::LAX).is_ok_and(|terms| {
+            terms.evaluate(|it| ACCEPTED.split(' ').any(|name| it.license.to_string() == name))
+        })
+    };
+    assert!(is_accepted("MIT OR GPL-3.0-only") && !is_accepted("MIT AND GPL-3.0-only"));
+    assert!(tree.success(), "{}", tree.stderr);
+    let listing = tree.text();
+    let crates = listing.lines().filter_map(|line| line.split_once('|'));
+    assert_eq!(Vec::from_iter(crates.filter(|(licence, _)| !is_accepted(licence))), []);
 }

@@ -65,6 +65,9 @@ impl Schedule {
 }
 
 pub(super) fn zone(name: &str) -> Result<TimeZone, String> {
+    if name.eq_ignore_ascii_case("local") {
+        return Ok(TimeZone::system());
+    }
     TimeZone::get(name)
         .or_else(|_| TimeZone::posix(name))
         .map_err(|_| format!("`{name}` is not a time zone; write it like Europe/Warsaw"))

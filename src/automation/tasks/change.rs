@@ -122,6 +122,11 @@ impl TaskChange {
         Self { title: Some(title.into()), ..self }
     }
 
+    /// Whether it says where the task is done.
+    pub(super) fn has_place(&self) -> bool {
+        self.project.is_some() || self.repo_dir.is_some()
+    }
+
     pub(crate) fn apply(&self, task: &mut Task) -> Result<()> {
         fn set<T: Clone>(field: &mut T, value: &Option<T>) {
             value.iter().for_each(|value| field.clone_from(value));

@@ -81,8 +81,14 @@ impl Tasks {
         Ok(task)
     }
 
-    /// Writes a new task.
-    pub async fn create(&self, task: NewTask) -> Result<Task> {
+    /// Writes a new task. One that names neither a project nor a repository is given
+    /// [`AutomationSettings::repository`](super::AutomationSettings), if that is in one.
+    pub async fn create(&self, mut task: NewTask) -> Result<Task> {
+        if let Some(dir) = self.0.settings().repository.as_ref().filter(|_| !task.0.has_place())
+            && let Ok(repository) = self.0.sybra().repository(dir).await
+        {
+            task = task.repo_dir(repository.path());
+        }
         self.create_as(self.0.user(), task).await
     }
 

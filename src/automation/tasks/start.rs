@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{RunState, Task, TaskStatus, TaskType, Tasks};
+use crate::automation::SYBRA;
 use crate::automation::tools::{self, Audience};
-use crate::automation::{Project, SYBRA};
-use crate::backend::Command;
 use crate::{Ask, Error, ErrorKind, Result, Session, SessionBuilder, Status, Sybra};
 
 /// The label of a task's session, whose value is the task's id.
@@ -162,10 +161,8 @@ impl Tasks {
             Some(project) => Some(self.0.projects().refreshed(project).await?),
             None => self.repository(task, repository, need).await?,
         };
-        let session = self.create_session(task, repo.as_deref()).await?;
-        if let Some(project) = &project {
-            set_up(&session, project).await?;
-        }
+        let setup = project.as_ref().map_or(&[][..], |project| &project.setup_commands);
+        let session = self.create_session(task, repo.as_deref(), setup).await?;
         let branch = session.info().await?.branch;
         let link = |task: &mut Task| {
             if task.continued_branch().is_none() {
@@ -205,7 +202,12 @@ impl Tasks {
     }
 
     /// Makes a session, or finds the one that an attempt made just before a crash.
-    async fn create_session(&self, task: &Task, repo: Option<&Path>) -> Result<Session> {
+    async fn create_session(
+        &self,
+        task: &Task,
+        repo: Option<&Path>,
+        setup: &[String],
+    ) -> Result<Session> {
         let sybra = self.0.sybra();
         let mut attempt = 0;
         loop {
@@ -217,7 +219,7 @@ impl Tasks {
             };
             let key = json!([LABEL, task.id, task.created_at, repo.map(Path::to_str), attempt]);
             let new = new.title(&task.title).label(LABEL, &task.id).key(key.to_string());
-            let session = new.create().await?;
+            let session = setup.iter().fold(new, SessionBuilder::setup).create().await?;
             if session.info().await?.status == Status::Created {
                 return Ok(session);
             }
@@ -273,18 +275,4 @@ pub(crate) fn grant(
         Some(false) => run.ask(Ask::Never),
         None => run,
     }
-}
-
-/// Runs a project's setup commands in the session's sandbox.
-async fn set_up(session: &Session, project: &Project) -> Result<()> {
-    for command in &project.setup_commands {
-        let output = session.exec(Command::shell(command)).output().await?;
-        if !output.success() {
-            let said = output.stderr.lines().last().unwrap_or_default();
-            let message = format!("`{command}` failed with exit code {}: {said:.300}", output.code);
-            return Err(Error::new(ErrorKind::Setup, message)
-                .with_hint(format!("correct the setup commands of the project {}", project.id)));
-        }
-    }
-    Ok(())
 }

@@ -58,7 +58,9 @@ impl Job<'_> {
             run = run.model(model);
         }
         let provider = match &config.provider {
-            Some(name) if name.eq_ignore_ascii_case("cross") => self.other_provider(&before),
+            Some(name) if name.eq_ignore_ascii_case("cross") => {
+                self.other_provider(session, &before).await?
+            }
             named => named.as_ref().map(|name| name.to_lowercase()),
         };
         let is_same = provider.is_none() || provider == before.provider;
@@ -82,14 +84,16 @@ impl Job<'_> {
     }
 
     /// A provider other than that of the last agent step, or than the default.
-    fn other_provider(&self, session: &SessionInfo) -> Option<String> {
-        let sybra = self.automation.sybra();
-        let mut usable = sybra.providers();
-        usable.retain(|name| !sybra.settings().disabled_providers.contains(name));
-        let earlier = self.run.step_history.iter().rev().filter(|it| it.step_id != self.step.id);
-        let last = earlier.filter_map(|it| it.provider.as_ref()).chain(&session.provider).next();
-        let last = last.or(sybra.settings().provider.as_ref()).or(usable.first());
-        usable.iter().find(|name| Some(*name) != last).cloned()
+    async fn other_provider(
+        &self,
+        session: &Session,
+        before: &SessionInfo,
+    ) -> Result<Option<String>> {
+        let (sybra, steps) = (self.automation.sybra(), self.run.step_history.iter().rev());
+        let earlier = steps.filter(|it| it.step_id != self.step.id).map(|it| &it.provider);
+        let last = earlier.chain([&before.provider, &sybra.settings().provider]).flatten().next();
+        let last = last.cloned().or_else(|| sybra.providers().into_iter().next());
+        session.other_provider(&last.unwrap_or_default()).await
     }
 
     /// Waits for the run to end, through escalations, and resumes it if its owner was lost.

@@ -228,6 +228,7 @@ impl Config {
         "status",
         "status_reason",
         "human_actions",
+        // The Go Sybra accepts this key and never reads it.
         "check",
         "command",
         "dir",

@@ -122,7 +122,7 @@ impl Workflows {
             })?;
 
         let mut report = Report::done(action);
-        report.judgement = self.judgement(&task, run, action).await?;
+        report.judgement = self.judgement(&task, run, &action.to_lowercase()).await?;
         report.variables.insert("human_action".into(), action.into());
         let values = values.iter().map(|(key, value)| (key, self.0.sybra().redact(value)));
         let values =

@@ -102,11 +102,18 @@ impl Job<'_> {
     async fn link_pull(&self) -> Option<Report> {
         let by_agents = self.run.step_history.iter().rev().filter(|it| it.agent_id.is_some());
         let said = by_agents.filter_map(|step| forge::pull_in(&step.output)).next();
-        let number = match self.task.pr_number.or(said) {
+        let number = match self.task.pr_number {
             Some(number) => number,
             None => {
                 let forge = Forge::of_task(self.automation, self.task).await.ok()?;
-                forge.find(self.task.branch.as_ref()?).await.ok()??
+                let branch = self.task.branch.as_ref()?;
+                // An agent can name any pull request as its own.
+                match said {
+                    Some(said) if forge.view(said).await.is_ok_and(|it| it.branch == *branch) => {
+                        said
+                    }
+                    _ => forge.find(branch).await.ok()??,
+                }
             }
         };
         let report = Report::done(format!("#{number}")).moving(TaskStatus::InReview, None);

@@ -76,7 +76,5 @@ impl Order {
 
 /// Opens the library with all that agents need.
 pub(super) async fn open_to_run(app: &App, repo: PathBuf) -> Result<Automation> {
-    let mut settings = app.config()?.automation(&app.home()?, &app.env);
-    settings.repository = Some(repo);
-    Automation::open(app.builder_with_tools().await?, settings).await
+    app.open_in(app.builder_with_tools().await?, Some(repo)).await
 }

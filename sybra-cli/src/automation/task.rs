@@ -88,13 +88,10 @@ impl Task {
         let tasks = automation.tasks();
         match self.verb {
             Verb::Create { title, fields } => {
-                let here = match &fields.project {
-                    Some(_) => None,
-                    None => Some(automation.sybra().repository(app.repo()?).await),
-                };
-                let here = here.filter(|found| found.is_ok() || app.names_repo()).transpose()?;
+                if app.names_repo() {
+                    automation.sybra().repository(app.repo()?).await?;
+                }
                 let change = fields.into_change(Some(title)).await?;
-                let change = here.iter().fold(change, |it, here| it.repo_dir(here.path()));
                 changed(app, &tasks.create(change.into()).await?).await
             }
             Verb::Update { id, title, fields } => {

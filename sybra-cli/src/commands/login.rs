@@ -21,7 +21,7 @@ use crate::views::done;
 /// in $SYBRA_HOME/credentials.json, which only you can read, and never enters a sandbox.
 #[derive(Debug, Args)]
 pub(crate) struct Login {
-    /// Whose key it is [default: what the key's prefix says, or else claude]
+    /// Whose key it is [default: what the key's prefix says]
     #[arg(ignore_case = true)]
     provider: Option<Vendor>,
 }
@@ -30,7 +30,10 @@ impl Login {
     pub async fn run(self, app: &App) -> Outcome {
         let (file, typed) = (app.key_file()?, Secret::new(self.read_key(app).await?));
         let key = typed.expose().trim_start_matches('\u{feff}').trim();
-        let vendor = self.provider.or(Vendor::of(key)).unwrap_or(Vendor::Claude);
+        let vendor = self.provider.or(Vendor::of(key)).ok_or_else(|| {
+            sybra::Error::invalid("that does not look like a key of a known provider")
+                .with_hint("say whose it is, with `sybra login claude` or `sybra login codex`")
+        })?;
         let (name, variable) = (vendor.name(), vendor.variable_for(key)?);
         file.store(variable, &typed).await?;
         // An older credential of another kind could otherwise be preferred to this one.

@@ -82,7 +82,7 @@ impl Config {
         settings.clones_dir = dir(self.clones_dir.as_ref());
         settings.loops_dir = dir(self.loop_agents_dir.as_ref());
         settings.skills_dir = dir(self.skills_dir.as_ref());
-        settings.time_zone = local_zone(env);
+        settings.time_zone = Some("local".into());
         set(&mut settings.max_concurrent, self.agent.max_concurrent.map(nonzero));
         set(&mut settings.monitor, monitor.enabled);
         set(&mut settings.monitor_interval, monitor.interval_seconds.and_then(seconds));
@@ -101,11 +101,4 @@ impl Config {
         }
         settings
     }
-}
-
-/// The name of this machine's time zone, found without the cost of loading it.
-fn local_zone(env: &HostEnv) -> Option<String> {
-    let linked = || std::fs::read_link("/etc/localtime").ok()?.into_os_string().into_string().ok();
-    let name = env.get("TZ").map(str::to_owned).or_else(linked)?;
-    name.trim_start_matches(':').rsplit("zoneinfo/").next().map(str::to_owned)
 }

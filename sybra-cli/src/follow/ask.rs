@@ -101,27 +101,17 @@ impl Prompt<'_> {
             let help =
                 if question.options.is_empty() { "" } else { " (a number, or your own words)" };
             let typed = self.line(&label, help).await?;
-            let numbered =
-                typed.parse().ok().and_then(|n: usize| question.options.get(n.checked_sub(1)?));
-            answers.extend(numbered.cloned().or(Some(typed)).filter(|answer| !answer.is_empty()));
+            answers.extend((!typed.is_empty()).then(|| question.choose(&typed).to_owned()));
         }
         Some(Choice::Answer(Answer::reply(answers)))
     }
 
     async fn escalation(&self, reason: Escalation) -> Option<Choice> {
-        type Read = fn(&str) -> Result<Caps, String>;
-        let limit: Option<(_, Read)> = match reason {
-            Escalation::BudgetExhausted => {
-                Some((" in dollars", |it| Ok(Caps::default().max_cost(values::cost_cap(it)?))))
-            }
-            Escalation::TurnsExhausted => {
-                Some((" in turns", |it| Ok(Caps::default().max_turns(values::turn_cap(it)?))))
-            }
-            Escalation::TimedOut => {
-                Some((", like 30m", |it| Ok(Caps::default().timeout(values::time_cap(it)?))))
-            }
-            _ => None,
-        };
+        let limit = reason.is_cap().then_some(match reason {
+            Escalation::TurnsExhausted => " in turns",
+            Escalation::TimedOut => ", like 30m",
+            _ => " in dollars",
+        });
         let choices: &[_] = match limit {
             Some(_) => &["continue (+50%)", "new limit", "kill", "later"],
             None => &["continue", "kill", "later"],
@@ -130,10 +120,12 @@ impl Prompt<'_> {
             match (self.pick("What now?", choices).await?, limit) {
                 ('c', _) => return Some(Choice::Answer(Answer::approve())),
                 ('k', _) => return Some(Choice::Answer(Answer::reject(DEFAULT_REASON))),
-                ('n', Some((unit, read))) => match read(&self.line("New limit", unit).await?) {
-                    Ok(caps) => return Some(Choice::NewCaps(caps)),
-                    Err(mistake) => self.out.warn(&mistake),
-                },
+                ('n', Some(unit)) => {
+                    match values::cap(Some(reason), &self.line("New limit", unit).await?) {
+                        Ok(caps) => return Some(Choice::NewCaps(caps)),
+                        Err(mistake) => self.out.warn(&mistake),
+                    }
+                }
                 _ => return None,
             }
         }

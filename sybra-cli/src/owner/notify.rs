@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
-use sybra::backend::{Command, Launch, Runner, Stdio};
-use sybra::{Error, EventKind, HostEnv, Piped, Request, Result, Session, Sybra};
+use sybra::backend::Command;
+use sybra::{EventKind, HostEnv, Piped, Request, Result, Session, Sybra};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
@@ -14,7 +14,6 @@ use crate::views::request::headline;
 
 /// How long a notifying program may run, and how much it may print.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const OUTPUT_LIMIT: usize = 1 << 20;
 
 /// How often a settled session is looked at while its agent is still alive.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -89,14 +88,26 @@ pub(crate) async fn while_notifying<T>(
     let Some(notifier) = Notifier::new(&app.config()?.notification, &app.env) else {
         return work.await;
     };
-    let announce = async |event: Result<sybra::Event>| {
-        let EventKind::Request { request } = event?.kind else { return Ok(()) };
-        notifier.announce(&sybra.get(&request.session).await?, &request).await
+    let announce = async |request: &Request| {
+        notifier.announce(&sybra.get(&request.session).await?, request).await
     };
-    let announcing = sybra.events().await?.for_each(async |event| drop(announce(event).await));
+    let mut events = sybra.events().await?;
+    let announcing = async {
+        loop {
+            match events.recv().await.map(|event| event.map(|it| it.kind)) {
+                Ok(Some(EventKind::Request { request })) => drop(announce(&request).await),
+                Ok(Some(_)) => {}
+                ended => {
+                    tracing::warn!(error = ?ended.err(), "cannot follow the sessions' events");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    events = sybra.events().await?;
+                }
+            }
+        }
+    };
     tokio::select! {
         result = work => result,
-        result = async { announcing.await; std::future::pending().await } => result,
+        failed = announcing => failed,
     }
 }
 
@@ -119,14 +130,7 @@ fn literal(body: String) -> String {
 /// A notification that fails is logged, and holds nothing up.
 async fn run(command: Option<Command>, input: &str) {
     let Some(command) = command else { return };
-    let attempt = async {
-        let process = Piped.start(Launch::new(command, Stdio::Pipes)).await?;
-        let abort = process.aborter();
-        let output =
-            tokio::time::timeout(TIME_LIMIT, process.output(input.as_bytes(), OUTPUT_LIMIT));
-        output.await.inspect_err(|_| abort()).map_err(|_| Error::invalid("it did not finish"))?
-    };
-    match attempt.await {
+    match Piped::output_within(command, input.as_bytes(), TIME_LIMIT).await {
         Ok(output) if output.success() => {}
         Ok(output) => tracing::warn!(output.code, output.stderr, "a notification failed"),
         Err(error) => tracing::warn!(%error, "a notification failed"),

@@ -38,6 +38,7 @@ fn a_stored_key_reaches_the_model_until_logout() {
     assert_eq!(last_header("authorization").unwrap(), "Bearer sk-ant-oat01-dummy");
 
     login("").exits(1);
+    assert_has(&login("sk-of-nobody").exits(1).stderr, &["sybra login codex"]);
     assert_has(
         &machine.feed(&["login", "codex"], b"sk-ant-api03-dummy").exits(1).stderr,
         &["sybra login claude"],

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::backend::{Command, Credentials, Launch, Runner, Stdio};
+use crate::backend::{Command, Credentials};
 use crate::model::{Context, Error, ErrorKind, Result, Secret};
 use crate::process::Piped;
 use crate::store::{blocking, create_private_dir};
@@ -31,11 +31,7 @@ impl KeyCommand {
     }
 
     async fn run(&self) -> Result<Secret> {
-        let process = Piped.start(Launch::new(self.command.clone(), Stdio::Pipes)).await?;
-        let abort = process.aborter();
-        let output = tokio::time::timeout(COMMAND_TIME, process.output(&[], KEY_LIMIT)).await;
-        let output =
-            output.inspect_err(|_| abort()).map_err(|_| Error::invalid("it did not finish"))??;
+        let output = Piped::output_within(self.command.clone(), &[], COMMAND_TIME).await?;
         if !output.success() {
             let said = output.stderr.trim().lines().last().unwrap_or("it printed no error");
             return Err(Error::invalid(format!("exit code {}, {said}", output.code)));

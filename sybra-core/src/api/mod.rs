@@ -11,6 +11,7 @@ mod gc;
 mod info;
 mod keys;
 mod land;
+mod programs;
 mod repository;
 mod review;
 mod reviewers;

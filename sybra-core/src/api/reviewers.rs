@@ -12,8 +12,8 @@ use super::scratch::Scratch;
 use super::{Review, Session};
 use crate::backend::{Command, Consultation, Output, ReviewContext, Reviewer};
 use crate::model::{
-    Ask, Commit, Error, ErrorKind, FileChange, Hunk, Mode, ObjectId, Result, Ruling, Timestamp,
-    Verdict, path_text,
+    Ask, Commit, Error, ErrorKind, FileChange, Hunk, Mode, ObjectId, Result, Ruling, Verdict,
+    path_text,
 };
 use crate::store::SessionRecord;
 
@@ -85,16 +85,7 @@ impl Context<'_> {
             Some(run) => run.options.provider.clone(),
             None => return engine.default_provider(),
         };
-        let out = engine.store.outages(Timestamp::now()).await?;
-        for name in engine.plugins.providers.names() {
-            if name != author
-                && !out.contains_key(&name)
-                && engine.agent(&name, self.record).await.is_ok()
-            {
-                return Ok(name);
-            }
-        }
-        Ok(author)
+        Ok(self.review.session.other_provider(&author).await?.unwrap_or(author))
     }
 }
 

@@ -53,6 +53,14 @@ impl Session {
         SessionBuilder::new(self.engine.clone(), Target::Existing(self.id.clone()), prompt.into())
     }
 
+    /// A provider other than `than` that could run here now, as for a second opinion: it is
+    /// installed, has a credential and is in no outage.
+    pub async fn other_provider(&self, than: &str) -> Result<Option<String>> {
+        let record = self.engine.store.session(&self.id).await?;
+        let other = self.engine.other_agent(&record, than, |_| true).await?;
+        Ok(other.map(|agent| agent.provider.name().to_owned()))
+    }
+
     /// Sends the next message of the last run, with any queued line comments, and resumes the run if
     /// it has settled. A message is stored before this returns, so no crash loses it.
     ///

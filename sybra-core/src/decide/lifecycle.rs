@@ -86,7 +86,7 @@ impl Lifecycle {
 
     /// A person has sent a message. That answers any escalation but a cap.
     pub fn messaged(&mut self) {
-        if !self.escalation.is_some_and(is_cap) {
+        if !self.escalation.is_some_and(Escalation::is_cap) {
             self.resume();
         }
     }
@@ -140,7 +140,7 @@ impl Lifecycle {
             _ if taken < self.handed => return false,
             (_, mode) => {
                 // Finished work needs no more money or time, but a failure still wants a look.
-                self.escalation.take_if(|reason| is_cap(*reason) || *reason == Escalation::Stalled);
+                self.escalation.take_if(|reason| reason.is_cap() || *reason == Escalation::Stalled);
                 self.phase = Phase::Resting;
                 if mode == Mode::Headless {
                     self.end(Ending::Finished);
@@ -188,14 +188,6 @@ impl Lifecycle {
             (Ending::Released | Ending::Unavailable(_) | Ending::Lost, _) => Status::Interrupted,
         });
     }
-}
-
-/// Whether only a higher limit answers this escalation.
-pub(crate) fn is_cap(reason: Escalation) -> bool {
-    matches!(
-        reason,
-        Escalation::BudgetExhausted | Escalation::TurnsExhausted | Escalation::TimedOut
-    )
 }
 
 #[cfg(test)]

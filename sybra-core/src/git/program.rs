@@ -64,6 +64,11 @@ impl Git {
         Ok(Self(Self::unaimed(env)?.0.dir(dir)))
     }
 
+    /// The command so far, for arguments to be added to.
+    pub fn into_command(self) -> Command {
+        self.0
+    }
+
     fn unaimed(env: &HostEnv) -> Result<Self> {
         let program = env.which("git").ok_or_else(|| {
             Error::new(ErrorKind::Git, "git is not on PATH").with_hint("install git")

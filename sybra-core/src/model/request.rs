@@ -83,6 +83,12 @@ impl Question {
     pub fn new(text: impl Into<String>, options: Vec<String>) -> Self {
         Self { text: text.into(), options }
     }
+
+    /// The option whose number, from 1, a person typed, or else their own words.
+    pub fn choose<'a>(&'a self, typed: &'a str) -> &'a str {
+        let index = typed.trim().parse().ok().and_then(|number: usize| number.checked_sub(1));
+        index.and_then(|index| self.options.get(index)).map_or(typed, String::as_str)
+    }
 }
 
 /// Why a run needs a person.
@@ -114,6 +120,13 @@ words!(Escalation, "an escalation reason" {
     Stalled = "stalled",
     TimedOut = "timed_out",
 });
+
+impl Escalation {
+    /// Whether only a higher cap answers it.
+    pub fn is_cap(self) -> bool {
+        matches!(self, Self::BudgetExhausted | Self::TurnsExhausted | Self::TimedOut)
+    }
+}
 
 /// How a request was settled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio as Stream;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -35,6 +36,16 @@ impl Piped {
     /// 256 MiB of output. Dropping the future closes its streams and lets it finish.
     pub async fn output(command: Command, input: &[u8]) -> Result<Output> {
         start(command, Stdio::Pipes, Session::Own).await?.output(input, OUTPUT_LIMIT).await
+    }
+
+    /// Like [`output`](Self::output), but a command that takes longer than `limit` is killed, and
+    /// the error is [`ErrorKind::TimedOut`].
+    pub async fn output_within(command: Command, input: &[u8], limit: Duration) -> Result<Output> {
+        let message = format!("{} did not finish in {limit:?}", command.program.display());
+        let process = start(command, Stdio::Pipes, Session::Own).await?;
+        let abort = process.aborter();
+        let output = tokio::time::timeout(limit, process.output(input, OUTPUT_LIMIT)).await;
+        output.inspect_err(|_| abort()).map_err(|_| Error::new(ErrorKind::TimedOut, message))?
     }
 
     /// Like [`output`](Self::output), for the user's own programs that may have to ask for a

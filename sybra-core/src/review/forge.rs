@@ -27,16 +27,7 @@ pub(crate) struct Forge {
 
 impl Forge {
     pub async fn new(env: &HostEnv, repo: &Repo, pushed_to: &Destination) -> Result<Self> {
-        let program = env.which("gh").ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "gh is not on PATH")
-                .with_hint("install the GitHub CLI and run `gh auth login`, or use `sybra push`")
-        })?;
-        let mut gh = Command::new(program)
-            .envs(env.clone().without("GH_FORCE_TTY").without("CLICOLOR_FORCE").iter())
-            .env("PATH", std::env::join_paths(env.path()).unwrap_or_default())
-            .env("GIT_DIR", &repo.workspace.git_dir)
-            .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
-            .dir(&repo.workspace.repo);
+        let mut gh = gh(env)?.env("GIT_DIR", &repo.workspace.git_dir).dir(&repo.workspace.repo);
 
         let (settings, target) = (repo.settings().await?, repo.workspace.target.as_deref());
         let url = |remote: &str| settings.get(&format!("remote.{remote}.url"));
@@ -109,6 +100,19 @@ impl Forge {
         Err(Error::new(ErrorKind::Git, format!("gh pr {verb} failed: {said:.1000}"))
             .with_hint("check `gh auth status`, then try again"))
     }
+}
+
+/// The user's `gh`, with their environment, set to print plain text and ask nothing.
+pub(crate) fn gh(env: &HostEnv) -> Result<Command> {
+    let program = env.which("gh").ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "gh is not on PATH")
+            .with_hint("install the GitHub CLI and run `gh auth login`, or use `sybra push`")
+    })?;
+    let unset = ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GIT_DIR"];
+    Ok(Command::new(program)
+        .envs(unset.into_iter().fold(env.clone(), HostEnv::without).iter())
+        .env("PATH", std::env::join_paths(env.path()).unwrap_or_default())
+        .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")]))
 }
 
 fn text_flags(wording: &Wording) -> Vec<String> {

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 pub use agent::AgentReviewer;
 pub use checks::Checks;
 pub(crate) use findings::{check_verdicts, drain_comments, findings_message};
-pub(crate) use forge::{Forge, Wording};
+pub(crate) use forge::{Forge, Wording, gh};
 pub(crate) use landing::{Receipt, Turn};
 pub(crate) use patch::{Extent, hunks, patch};
 pub(crate) use plan::{Draft, Order, Plan, Strategy};

@@ -140,12 +140,22 @@ impl Engine {
         if !self.settings.auto_failover {
             return Ok(None);
         }
+        self.other_agent(record, &options.provider, |it| it.check(options, caps).is_ok()).await
+    }
+
+    /// The first provider but `than` that is installed, has a credential, is healthy and `suits`.
+    pub async fn other_agent(
+        &self,
+        record: &SessionRecord,
+        than: &str,
+        suits: impl Fn(&Agent) -> bool,
+    ) -> Result<Option<Agent>> {
         let out = self.store.outages(Timestamp::now()).await?;
         for name in self.plugins.providers.names() {
-            if name != options.provider
+            if name != than
                 && !out.contains_key(&name)
                 && let Ok(agent) = self.agent(&name, record).await
-                && agent.check(options, caps).is_ok()
+                && suits(&agent)
             {
                 return Ok(Some(agent));
             }

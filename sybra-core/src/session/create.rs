@@ -179,10 +179,12 @@ impl Engine {
     async fn warm_up(&self, id: &SessionId, like: &SessionId) -> Result<Option<Caches>> {
         let like = self.store.session(like).await?;
         // What is downloaded into a copy of the home never reaches the host.
-        if like.config.setup.is_empty() || self.sandbox(&like)?.capabilities().copies_files {
+        let is_of_use =
+            !like.config.setup.is_empty() && !self.sandbox(&like)?.capabilities().copies_files;
+        let Some(workspace) = self.workspace_if_any(&like)?.filter(|_| is_of_use) else {
             return Ok(None);
-        }
-        let caches = do_without_cache(self.workspace(&like)?.caches().await);
+        };
+        let caches = do_without_cache(workspace.caches().await);
         if let Some(caches) = &caches {
             do_without_cache(caches.fill(self.paths(id).home()).await);
         }
@@ -233,6 +235,8 @@ impl Engine {
                 }
                 last = Some(text).filter(|text| !text.trim().is_empty()).or(last);
             }
+            // Past a line that is too long nothing is shown, but the script must be able to write.
+            tokio::io::copy(lines.get_mut(), &mut tokio::io::sink()).await.ok();
             last
         };
         // Closing the jail ends whatever the script left holding its output open.
@@ -243,7 +247,7 @@ impl Engine {
         }
         let said = last_line.map(|line| format!(": {line:.300}")).unwrap_or_default();
         Err(Error::new(ErrorKind::Setup, format!("{script} failed with exit code {code}{said}")).with_hint(
-            "correct the script and commit it; it reaches only the `hosts` in .sybra/config.toml",
+            "correct it, and commit the script; it reaches only the `hosts` in .sybra/config.toml",
         ))
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ReviewRecord, WorkspaceRecord};
+use crate::backend::Command;
 use crate::model::{
     Ask, Caps, Decision, Error, Escalation, Host, Mode, SessionId, Status, Timestamp, Usage,
 };
@@ -85,6 +86,18 @@ pub(crate) struct RepoConfig {
 }
 
 impl RepoConfig {
+    /// Has shell commands follow the setup script. The last argument names the whole in messages.
+    pub fn extend_setup(&mut self, commands: &[String]) {
+        if commands.is_empty() {
+            return;
+        }
+        let script = self.setup.split_first().map(|(first, rest)| Command::new(first).args(rest));
+        let steps = script.into_iter().chain(commands.iter().map(Command::shell));
+        let steps = Vec::from_iter(steps.map(|step| step.to_string()));
+        let name = format!("the setup, with `{}`,", commands.join("` and `"));
+        self.setup = vec!["/bin/sh".into(), "-c".into(), steps.join(" && "), name];
+    }
+
     /// The entries of `read` that exist. One that has become a link since it was trusted is left out.
     pub fn readable(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
         self.read.iter().filter(|(_, real)| real.canonicalize().is_ok_and(|now| now == **real))

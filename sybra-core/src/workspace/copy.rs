@@ -64,7 +64,7 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<bool> {
 }
 
 /// The ignore pattern for this path alone, if one can be written.
-fn exact_pattern(name: &Path) -> Option<String> {
+pub(super) fn exact_pattern(name: &Path) -> Option<String> {
     let name = name.to_str().filter(|name| !name.is_empty() && !name.contains(['\n', '\r']))?;
     let escaped =
         name.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c]));

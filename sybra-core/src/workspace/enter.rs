@@ -65,6 +65,7 @@ impl Workspace {
         let record = &site.record;
         let is_theirs = |commit| [&record.start, &record.base].contains(&commit);
         let is_empty = leftovers.gaps.is_empty()
+            && leftovers.ignored.iter().all(|path| site.can_be_made_again(path))
             && is_theirs(&record.last.commit)
             && record
                 .side

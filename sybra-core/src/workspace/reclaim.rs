@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::capture::Look;
+use super::copy::exact_pattern;
 use super::folders::{self, exists};
 use super::{Site, Workspace};
 use crate::model::{Reclaimed, Result};
@@ -52,6 +53,15 @@ impl Workspace {
 }
 
 impl Site<'_> {
+    /// Whether an ignored path is a build folder, or was copied from the user's checkout.
+    pub(super) fn can_be_made_again(&self, ignored: &str) -> bool {
+        match ignored.strip_suffix('/') {
+            Some(folder) => is_build_folder(&self.layout.tree(), folder.as_ref()),
+            None => exact_pattern(ignored.as_ref())
+                .is_some_and(|it| self.record.borrowed.copied.contains(&it)),
+        }
+    }
+
     async fn build_folders(&mut self) -> Result<Vec<Reclaimed>> {
         if self.is_in_use().await? {
             return Ok(Vec::new());

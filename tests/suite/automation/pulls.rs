@@ -39,3 +39,24 @@ async fn a_pull_request_is_opened_repaired_once_and_followed_until_it_is_merged(
     assert_eq!(office.reaches(&id, TaskStatus::Done).await.agent_runs.len(), 2);
     serving.stop().await;
 }
+
+#[tokio::test]
+async fn a_pull_request_that_an_agent_mentions_is_linked_only_if_it_is_of_its_branch() {
+    let mut lab = Lab::new().await;
+    let forge = Forge::behind(&mut lab).await;
+    let office = Office::with(lab, |builder, _, _| builder).await;
+    let steps = "steps:
+  - id: work
+    type: run_agent
+    config: {needs_worktree: true, prompt: 'echo https://forge.test/a/b/pull/12'}
+    next: [{goto: link}]
+  - {id: link, type: link_pr_and_review}";
+    office.write("workflows/link.yaml", steps);
+    let (id, workflows) = (office.add("").await, office.workflows());
+    forge.set(12, "ada", "of-another", "CLOSED", "SUCCESS");
+    let task = workflows.run("link", &id).await.unwrap();
+    assert_eq!(task.pr_number, None);
+
+    forge.set(12, "ada", &task.branch.unwrap(), "CLOSED", "SUCCESS");
+    assert_eq!(workflows.run("link", &id).await.unwrap().pr_number, Some(12));
+}

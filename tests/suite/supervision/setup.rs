@@ -119,3 +119,20 @@ async fn a_read_grant_cannot_be_redirected_or_expose_the_state() {
     lab.commit(".sybra/config.toml", "read = ['..']").await;
     assert!(create().await.unwrap_err().message().contains("own state"));
 }
+
+#[tokio::test]
+async fn setup_commands_follow_the_script_and_run_again_in_a_tree_made_anew() {
+    let lab = Lab::new().await;
+    lab.commit(".gitignore", "target/\n").await;
+    lab.commit(".sybra/setup.sh", "head -c 3000000 /dev/zero | tr '\\0' . && mkdir target").await;
+    let sybra = lab.open().await;
+    let new = || sybra.session(lab.repo(), "Set up");
+    let session = new().setup("touch 'target/it is'").create().await.unwrap();
+    session.stop().await.unwrap();
+    assert_eq!(session.info().await.unwrap().worktree, None);
+    let look = session.exec(sybra::backend::Command::shell("ls target")).output();
+    assert_eq!(look.await.unwrap().text(), "it is");
+
+    let error = new().setup("exit 4").create().await.unwrap_err();
+    assert!(error.message().contains("`exit 4`, failed with exit code 4"), "{error}");
+}

@@ -117,3 +117,15 @@ async fn a_stopped_session_with_no_work_gives_up_its_worktree_until_it_is_needed
     job.stop().await.unwrap();
     assert_eq!(job.outside("git status --porcelain").await, "?? work");
 }
+
+#[tokio::test]
+async fn a_stop_keeps_an_ignored_file_that_nothing_can_make_again() {
+    let bench = Bench::new().await;
+    bench.lab.commit(".gitignore", "target/\n*.csv\n").await;
+    for (script, is_kept) in [("mkdir target; touch target/a", false), ("touch a.csv", true)] {
+        let job = bench.session().await;
+        job.turn(script).await;
+        job.stop().await.unwrap();
+        assert_eq!(job.tree.exists(), is_kept, "{script}");
+    }
+}

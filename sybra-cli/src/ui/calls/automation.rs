@@ -40,6 +40,8 @@ pub(super) async fn perform(app: &App, chore: Chore) -> Result<Report> {
             format!("Created the task {}", tasks.create(NewTask::new(title).body(body)).await?.id)
         }
         Chore::StartTask(task) => {
+            // The board shows the tasks of every repository.
+            let repo = tasks.get(&task).await?.repo_dir.unwrap_or(repo);
             let Started { session, .. } =
                 owner::order(app, &Job::StartTask { task, repo }.into()).await?;
             return started(app, session).await;

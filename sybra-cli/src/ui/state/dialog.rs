@@ -220,7 +220,7 @@ impl Dialog {
                 Order::Answer(request.clone(), Answer::reject(get(0).unwrap_or(DEFAULT_REASON)))
             }
             Purpose::Reply(request) => {
-                let answer = |(index, question)| Some(chosen(question, get(index)?));
+                let answer = |(index, question)| Some(Question::choose(question, get(index)?));
                 let answers: Option<Vec<_>> =
                     questions(request).iter().enumerate().map(answer).collect();
                 Order::Answer(
@@ -229,7 +229,7 @@ impl Dialog {
                 )
             }
             Purpose::Limit(session, subject) => {
-                Order::Continue(session.clone(), caps(subject, need(0)?)?)
+                Order::Continue(session.clone(), values::cap(escalation(subject), need(0)?)?)
             }
             Purpose::Comment(session, path, line) => {
                 Order::Comment(session.clone(), Comment::new(path, *line, need(0)?))
@@ -315,23 +315,9 @@ fn questions(request: &Request) -> &[Question] {
     }
 }
 
-/// The option whose number was typed, or else the words themselves.
-fn chosen<'a>(question: &'a Question, typed: &'a str) -> &'a str {
-    let number = typed.trim().parse().ok().and_then(|number: usize| number.checked_sub(1));
-    number.and_then(|index| question.options.get(index)).map_or(typed, String::as_str)
-}
-
 fn escalation(subject: &Subject) -> Option<Escalation> {
     match subject {
         Subject::Escalation { escalation_reason } => Some(*escalation_reason),
         _ => None,
     }
-}
-
-fn caps(subject: &Subject, typed: &str) -> Result<Caps, String> {
-    Ok(match escalation(subject) {
-        Some(Escalation::TurnsExhausted) => Caps::default().max_turns(values::turn_cap(typed)?),
-        Some(Escalation::TimedOut) => Caps::default().timeout(values::time_cap(typed)?),
-        _ => Caps::default().max_cost(values::cost_cap(typed)?),
-    })
 }

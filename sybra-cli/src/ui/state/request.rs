@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sybra::{Answer, Escalation, Grant, Inquiry, Request, Subject};
+use sybra::{Answer, Grant, Inquiry, Request, Subject};
 
 use super::State;
 use super::dialog::Dialog;
@@ -40,7 +40,7 @@ impl Card {
         use Response::*;
         let responses: &[_] = match &self.request.subject {
             _ if self.is_answered => &[],
-            Subject::Escalation { escalation_reason: reason } if is_cap(*reason) => {
+            Subject::Escalation { escalation_reason: reason } if reason.is_cap() => {
                 &[Continue, NewLimit, Kill]
             }
             Subject::Escalation { .. } => &[Continue, Kill],
@@ -115,9 +115,4 @@ impl State {
         }
         self.order(approve(grant));
     }
-}
-
-fn is_cap(reason: Escalation) -> bool {
-    use Escalation::*;
-    matches!(reason, BudgetExhausted | TurnsExhausted | TimedOut)
 }

@@ -70,13 +70,13 @@ impl SessionBuilder {
     }
 
     async fn start_in_existing(self) -> Result<SessionId> {
-        let (engine, NewSession { title, start, sandbox, key, labels, .. }) =
+        let (engine, NewSession { title, start, sandbox, key, labels, setup, .. }) =
             (self.engine.clone(), &self.session);
         let (Target::Existing(id), None, None, None, None, true) =
-            (&self.target, title, start, sandbox, key, labels.is_empty())
+            (&self.target, title, start, sandbox, key, labels.is_empty() && setup.is_empty())
         else {
             return Err(Error::invalid(
-                "a title, base, sandbox, key or label belongs to a new session",
+                "a title, base, sandbox, key, label or setup belongs to a new session",
             )
             .with_hint("leave it out to start a run in the existing one"));
         };
@@ -88,7 +88,7 @@ impl SessionBuilder {
 
     async fn blueprint(&mut self) -> Result<Blueprint> {
         let engine = &self.engine;
-        let NewSession { title, start, sandbox, key, labels, progress } =
+        let NewSession { title, start, sandbox, key, labels, setup, progress } =
             std::mem::take(&mut self.session);
         let title = match title {
             Some(title) => one_line(&engine.store.redactor().text(&title), GIVEN_TITLE),
@@ -132,6 +132,7 @@ impl SessionBuilder {
                     .with_hint("call `start` to begin a run in it"));
             }
         }
+        blueprint.record.config.extend_setup(&setup);
         Ok(blueprint)
     }
 

@@ -47,6 +47,7 @@ struct NewSession {
     sandbox: Option<String>,
     key: Option<String>,
     labels: BTreeMap<String, String>,
+    setup: Vec<String>,
     progress: Option<OnProgress>,
 }
 
@@ -102,6 +103,13 @@ impl SessionBuilder {
     /// Attaches a label of the caller's own.
     pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.session.labels.insert(name.into(), value.into());
+        self
+    }
+
+    /// Adds a shell command that runs in the sandbox after the repository's setup script, and like
+    /// that again whenever the tree is made anew. What it downloads joins the package cache.
+    pub fn setup(mut self, command: impl Into<String>) -> Self {
+        self.session.setup.push(command.into());
         self
     }
 

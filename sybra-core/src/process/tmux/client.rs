@@ -108,10 +108,8 @@ pub(super) fn resize_words(target: &str, size: TerminalSize) -> Vec<String> {
 }
 
 async fn run(command: Command, input: &[u8]) -> Result<Output> {
-    tokio::time::timeout(TIMEOUT, Piped::output(command, input)).await.map_err(|_| {
-        Error::new(ErrorKind::TimedOut, "the tmux server does not answer")
-            .with_hint("check that `tmux list-sessions` works")
-    })?
+    let output = Piped::output_within(command, input, TIMEOUT).await;
+    output.map_err(|error| error.with_hint("check that `tmux list-sessions` works"))
 }
 
 fn checked(output: Output) -> Result<String> {

@@ -143,6 +143,9 @@ impl Owner {
 
     pub(super) async fn kill(&mut self, by: &str) -> Result<()> {
         refuse_removed(&self.record)?;
+        if self.life.is_over() && self.status() == Status::Merged {
+            return Ok(());
+        }
         self.close_escalation(Decision::deny("the run was killed"), by).await?;
         self.audit(AuditEntry::new("run.killed", by, format!("killed while {}", self.status())))
             .await?;
