@@ -112,19 +112,22 @@ fn grants(repository: &Repository, width: usize) -> Vec<Line> {
 /// default settings would fail.
 #[derive(Debug, Args)]
 pub(crate) struct Doctor {
-    /// List the promises of this sandbox instead of the default one's
+    /// Try this sandbox instead of the default one
     #[arg(long, value_name = "NAME")]
     sandbox: Option<String>,
-    /// List the promises of this provider instead of the default one's
+    /// Take this provider as the default one
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
 }
 
 impl Doctor {
     pub async fn run(self, app: &App) -> Outcome {
-        let (sybra, out) = (app.sybra().await?, &app.out);
+        let mut settings = app.config()?.settings();
+        settings.sandbox = self.sandbox.or(settings.sandbox);
+        settings.provider = self.provider.or(settings.provider);
+        let (sybra, out) = (app.builder()?.settings(settings).open().await?, &app.out);
+        let gaps = sybra.guarantees(None, None)?;
         let findings = out.during("Checking", sybra.doctor()).await;
-        let gaps = sybra.guarantees(self.sandbox.as_deref(), self.provider.as_deref())?;
         let failed = findings.iter().find(|finding| finding.health == Health::Failed);
 
         let mut lines: Vec<_> = findings.iter().flat_map(|it| finding(it, out.width())).collect();

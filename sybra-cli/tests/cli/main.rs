@@ -4,6 +4,7 @@
 mod automation;
 mod bad_input;
 mod docs;
+mod engines;
 mod interactive;
 mod landing;
 mod machine;
