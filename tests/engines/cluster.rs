@@ -128,6 +128,56 @@ async fn all_of_gits_state_goes_from_pod_to_pod() {
     assert_eq!(notices(&session).await, "");
 }
 
+/// A session of a repository with the submodule `lib`.
+async fn with_submodule(rig: &Rig<Kubernetes>) -> Session {
+    rig.sh(
+        "git init -q ../lib; echo 1 >../lib/code; git -C ../lib add .; git -C ../lib commit -qm 1
+        git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm Lib",
+    )
+    .await;
+    rig.scripted(&rig.sybra().await, "inner").create().await.unwrap()
+}
+
+#[tokio::test]
+async fn submodules_and_nested_repositories_go_from_pod_to_pod() {
+    const WORK: &str = "
+        save() { git -C $1 add .; git -C $1 -c user.name=A -c user.email=a@b commit -qm $2; }
+        echo 2 >lib/code; save lib Two; echo 3 >lib/code; echo new >lib/new; git -C lib branch side
+        for name in nested gone; do git init -q $name; echo n >$name/file; save $name One; done
+        git init -q empty; git -c protocol.file.allow=always submodule -q add $PWD/nested added;";
+    const LOOK: &str = "
+        for name in */; do
+            git -C $name rev-parse --show-prefix; git -C $name log --all --format=%H%d%s
+            git -C $name status --short; git -C $name fsck --no-dangling 2>/dev/null
+        done
+        git status --short; ls -A *; cat lib/code";
+    const MORE: &str = "
+        rm -rf gone lib/new; git -C lib commit -qam Three; git -C nested gc -q; echo more >>added/file;";
+    let rig = Rig::new(CLUSTER).await;
+    let session = with_submodule(&rig).await;
+    let left = inside(&session, &[WORK, LOOK].concat()).await;
+    assert!(left.contains("Two") && left.contains("?? new"), "{left}");
+    let both = inside(&session, &[LOOK, "; echo ===", MORE, LOOK].concat()).await;
+    let (found, left_again) = both.split_once("\n===\n").unwrap();
+    assert_eq!(found, left);
+    assert_eq!(inside(&session, LOOK).await, left_again);
+    assert_eq!(notices(&session).await, "");
+    assert!(session.remove().await.unwrap_err().message().contains("commits in the submodule lib"));
+}
+
+#[tokio::test]
+async fn a_submodule_that_changed_on_both_sides_keeps_both_versions() {
+    let rig = Rig::new(CLUSTER).await;
+    let session = with_submodule(&rig).await;
+    let tree = session.info().await.unwrap().worktree.unwrap();
+    let slow = "echo done; read -r _ || true; echo pod >lib/code; exit";
+    beside(&session, slow, async { std::fs::write(tree.join("lib/code"), "user\n").unwrap() })
+        .await;
+    let look = "cd lib; cat code; git show $(git branch --list 'unmerged/*/files'):code";
+    assert_eq!(inside(&session, look).await, "user\npod");
+    assert!(notices(&session).await.contains("the repository in lib changed both"));
+}
+
 #[tokio::test]
 async fn two_pods_and_the_user_overwrite_nothing() {
     let rig = Rig::new(CLUSTER).await;

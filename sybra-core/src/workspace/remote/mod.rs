@@ -22,9 +22,22 @@ use crate::model::{ObjectId, Result};
 use crate::process::{Cell, socket};
 use crate::store::SessionPaths;
 
-const PARCEL: &str = include_str!("parcel.sh");
-const STAGE: &str = concat!("{\n", include_str!("../scripts/stage.sh"), "} >/dev/null\n");
-const WRAP_WORK: &str = concat!(include_str!("../scripts/survey.sh"), include_str!("wrap_work.sh"));
+const PARCEL: &str = concat!(include_str!("parcel.sh"), include_str!("repositories.sh"));
+const STAGE: &str = concat!("{\n", include_str!("../scripts/stage.sh"), "} >\"$SHADOW/gaps\"\n");
+const WRAP_WORK: &[&str] = &[
+    STAGE,
+    include_str!("../scripts/survey.sh"),
+    include_str!("wrap_work.sh"),
+    include_str!("wrap_repositories.sh"),
+];
+const UNWRAP_WORK: &[&str] = &[
+    include_str!("unwrap_work.sh"),
+    include_str!("unwrap_repositories.sh"),
+    "drop_repositories\nif [ \"$old_tree\" != \"$new_tree\" ]; then\n",
+    STAGE,
+    include_str!("unwrap_files.sh"),
+    "fi\nfollow_repositories\n",
+];
 
 /// Turns off whatever could change a file's bytes.
 const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding\n";
@@ -133,14 +146,13 @@ impl Ferry {
     }
 
     fn wrap(&self, site: Option<&Site<'_>>, trip: Trip) -> Command {
-        let work = if site.is_some() { [STAGE, WRAP_WORK].concat() } else { String::new() };
+        let work = if site.is_some() { WRAP_WORK.concat() } else { String::new() };
         self.script(site, &[include_str!("wrap.sh"), &work, include_str!("send.sh")])
             .env("SURVEY", flag(trip == Trip::Last))
     }
 
     fn unwrap(&self, site: Option<&Site<'_>>, parcel: &ObjectId) -> Command {
-        let work = [include_str!("unwrap_work.sh"), STAGE, include_str!("unwrap_files.sh")];
-        let work = if site.is_some() { work.concat() } else { String::new() };
+        let work = if site.is_some() { UNWRAP_WORK.concat() } else { String::new() };
         let jail = self.transit.parent().and_then(Path::file_name).unwrap_or_default();
         self.script(site, &[include_str!("unwrap.sh"), &work])
             .env("NEW", parcel.as_str())

@@ -4,7 +4,7 @@
 #   head      what the file HEAD holds           stashes  lines of "ID SUBJECT", oldest first
 #   index     the agent's index                  state    a merge or rebase that is under way
 #   lfs-N     the files of Git LFS               objects  the ids that all of these refer to
-# OLD, if set, is the last parcel that both sides have.
+# and those that repositories.sh describes. OLD, if set, is the last parcel that both sides have.
 rm -f "$SHADOW"/*.lock
 STATE='BISECT_LOG BISECT_START CHERRY_PICK_HEAD MERGE_HEAD MERGE_MODE MERGE_MSG REBASE_HEAD
     REVERT_HEAD SQUASH_MSG rebase-apply rebase-merge sequencer'

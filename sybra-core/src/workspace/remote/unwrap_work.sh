@@ -66,4 +66,3 @@ if [ "$(value_of HEAD)" = "$new_head" ]; then
         mv "$PRIVATE/index.new" "$PRIVATE/index"
     fi
 fi
-[ "$old_tree" != "$new_tree" ] || exit 0

@@ -1,5 +1,5 @@
 # Adds the agent's git directory, and the snapshot that stage.sh has made, to the parcel.
-[ -z "$SURVEY" ] || survey "$tree" | sed -n 's/^gap \(.*\)/note the sandbox has closed with \1 in it/p' >&2
+[ -z "$SURVEY" ] || survey "$tree" | sed -n 's/^gap \(files in .*\)/note the sandbox has closed with \1 in it/p' >&2
 echo "$commit $tree" | add_text work
 
 agent for-each-ref --format='%(objectname) %(refname)' | sed '/ refs\/stash$/d' >"$SHADOW/listed"
