@@ -28,3 +28,5 @@ mod pipeline;
 mod podman;
 mod rig;
 mod shell;
+#[path = "../suite/waiting.rs"]
+mod waiting;

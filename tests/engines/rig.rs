@@ -3,14 +3,12 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::TryStreamExt;
 use sybra::backend::{Command, Sandbox};
 use sybra::testing::{Lab, Script};
-use sybra::{
-    Ask, Builder, EventKind, HostEnv, Session, SessionBuilder, SessionInfo, Status, Sybra,
-};
+use sybra::{Ask, Builder, EventKind, HostEnv, Session, SessionBuilder, Status, Sybra};
+
+pub use crate::waiting::*;
 
 pub const IMAGE: &str = "localhost/sybra-test:1";
 
@@ -104,35 +102,6 @@ impl<S: Sandbox> Rig<S> {
     pub async fn listed(&self, label: &str) -> String {
         self.sh(&format!("{}{label}", self.engine.list)).await
     }
-}
-
-pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
-    let limited = tokio::time::timeout(Duration::from_secs(300), future).await;
-    limited.unwrap_or_else(|_| panic!("{what}: it never happened"))
-}
-
-pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    soon(what, async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
-    })
-    .await;
-}
-
-pub async fn settles_as(session: &Session, status: Status) -> SessionInfo {
-    let info = soon("settling", session.settled()).await.unwrap();
-    assert_eq!(info.status, status, "{:?}\n{:#?}", info.error, history(session).await);
-    info
-}
-
-/// The final message of a run that must end idle.
-pub async fn result(session: &Session) -> String {
-    settles_as(session, Status::Idle).await.result.unwrap().trim().to_owned()
-}
-
-pub async fn history(session: &Session) -> Vec<EventKind> {
-    session.history(1).map_ok(|event| event.kind).try_collect().await.unwrap()
 }
 
 pub async fn notices(session: &Session) -> String {

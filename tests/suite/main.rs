@@ -11,4 +11,5 @@ mod house_rules;
 mod interactive;
 mod review;
 mod supervision;
+mod waiting;
 mod workspace;
