@@ -49,7 +49,7 @@ impl Session {
 }
 
 fn describe(objects: &Objects, number: u32, record: CheckpointRecord) -> Result<Checkpoint> {
-    let Snapshot { head, tree, commit, base } = record.snapshot;
+    let Snapshot { head, tree, commit, base, .. } = record.snapshot;
     Ok(Checkpoint {
         number,
         time: record.time,

@@ -5,6 +5,7 @@
 mod diff;
 mod diff_text;
 mod files;
+mod filters;
 mod history;
 mod lookup;
 mod merge;
@@ -15,6 +16,7 @@ mod transfer;
 
 pub(crate) use diff::{Delta, Entry, MAX_CONTENT, index_info, to_path};
 pub(crate) use diff_text::{Edit, binary_literal, edits, quoted};
+pub(crate) use filters::FILTER_STEPS;
 pub(crate) use history::{Author, RawCommit};
 pub(crate) use merge::{Blend, Sides};
 pub(crate) use objects::Objects;

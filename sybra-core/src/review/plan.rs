@@ -55,11 +55,14 @@ pub(crate) struct Draft {
     pub author: Option<Author>,
     /// The commit of uncommitted work that this is the user's copy of, with the same parent.
     pub stands_for: Option<ObjectId>,
+    /// The second parent, if it completes a merge that the agent left uncommitted.
+    pub joins: Option<ObjectId>,
 }
 
 impl Draft {
     pub fn new(tree: &ObjectId, message: impl Into<String>) -> Self {
-        Self { tree: tree.clone(), message: message.into(), author: None, stands_for: None }
+        let (tree, message) = (tree.clone(), message.into());
+        Self { tree, message, author: None, stands_for: None, joins: None }
     }
 
     pub fn copy_of(commit: &RawCommit, tree: &ObjectId) -> Self {
@@ -83,6 +86,10 @@ impl Order {
     /// The plan, or the paths that conflict. It is empty if `onto` has the whole change already.
     pub fn plan(&self, objects: &Objects) -> Result<Result<Plan, Vec<PathBuf>>> {
         let Self { revision: Snapshot { base, head, commit, .. }, onto, .. } = self;
+        let unresolved = self.unresolved(objects)?;
+        if !unresolved.is_empty() {
+            return Ok(Err(unresolved));
+        }
         let blend = objects.merge(Sides { base, session: commit, target: onto })?;
         if !blend.conflicts.is_empty() {
             return Ok(Err(blend.conflicts));
@@ -95,20 +102,28 @@ impl Order {
 
         let commits = objects.commits_since(&[base], head)?;
         let has_commits = !commits.is_empty();
+        let has_base = objects.descends(head, base)?;
         let can_keep = match self.strategy {
             Strategy::Squash => {
                 plan.line.push(Draft::new(&blend.tree, self.whole_message(&commits)));
                 return Ok(Ok(plan));
             }
             // Keeping the commits would claim for the branch whatever the base has and it lacks.
-            Strategy::Merge => (has_commits || base == onto) && objects.descends(onto, base)?,
-            Strategy::Rebase => base == onto && commits.iter().all(|c| c.parents.len() == 1),
-        } && objects.descends(head, base)?;
+            Strategy::Merge => {
+                (has_commits || (has_base && base == onto))
+                    && objects.descends(onto, base)?
+                    && objects.descends(self.revision.reach(), base)?
+            }
+            Strategy::Rebase => {
+                has_base && base == onto && commits.iter().all(|c| c.parents.len() == 1)
+            }
+        };
 
         let rest = self.uncommitted_message(&commits);
         if can_keep {
-            let stands_for = Some(commit.clone());
-            let uncommitted = Draft { stands_for, ..Draft::new(&self.revision.tree, rest) };
+            // Whatever else is being merged has not been reviewed, so only the base is joined.
+            let (stands_for, joins) = (Some(commit.clone()), (!has_base).then(|| base.clone()));
+            let uncommitted = Draft { stands_for, joins, ..Draft::new(&self.revision.tree, rest) };
             plan.line.extend((commit != head).then_some(uncommitted));
             (plan.kept, plan.start) = (commits, head.clone());
         } else {
@@ -122,6 +137,18 @@ impl Order {
         Ok(Ok(plan))
     }
 
+    /// The paths that still conflict in a merge that the session is in the middle of.
+    fn unresolved(&self, objects: &Objects) -> Result<Vec<PathBuf>> {
+        if self.revision.merging.is_none() {
+            return Ok(Vec::new());
+        }
+        let listing = objects.raw_commit(&self.revision.commit)?.message;
+        let mut paths: Vec<_> =
+            listing.lines().filter_map(|line| Some(line.split_once('\t')?.1.into())).collect();
+        paths.dedup();
+        Ok(paths)
+    }
+
     /// Copies `commits` onto `tree`, and ends in the tree of `last`. From the first one that does
     /// not apply by itself, such as one whose conflict a later merge resolved, they become one.
     fn replay(
@@ -133,7 +160,7 @@ impl Order {
     ) -> Result<Vec<Draft>> {
         let Snapshot { base, head, commit: whole, .. } = &self.revision;
         let own: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
-        let rewrote_base = !objects.descends(head, base)?;
+        let rewrote_base = !objects.descends(self.revision.reach(), base)?;
         let commits: Vec<_> = commits.iter().filter(|commit| commit.parents.len() < 2).collect();
         let mut line = Vec::new();
         for (position, commit) in commits.iter().enumerate() {

@@ -32,7 +32,10 @@ impl<'a> Scribe<'a> {
             let earlier = draft.stands_for.as_ref().and_then(|id| self.stand_ins.get(id));
             tip = match earlier {
                 Some(earlier) => earlier.clone(),
-                None => self.commit(draft, &[tip]).await?,
+                None => {
+                    let parents = Vec::from_iter([tip].into_iter().chain(draft.joins.clone()));
+                    self.commit(draft, &parents).await?
+                }
             };
             self.stand_ins.extend(draft.stands_for.clone().zip(Some(tip.clone())));
         }

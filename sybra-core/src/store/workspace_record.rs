@@ -70,6 +70,9 @@ pub(crate) struct WorkspaceRecord {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     pub head: ObjectId,
+    /// The commit that is being merged into `head`. It is the second parent of `commit`, whose
+    /// message then lists the index's unmerged entries.
+    pub merging: Option<ObjectId>,
     /// Every file that is not ignored.
     pub tree: ObjectId,
     /// `head` if nothing is uncommitted, and otherwise a commit of `tree` on top of it. Its author
@@ -77,6 +80,13 @@ pub(crate) struct Snapshot {
     pub commit: ObjectId,
     /// The pinned base at that moment.
     pub base: ObjectId,
+}
+
+impl Snapshot {
+    /// The commit whose history is all that the session has taken in.
+    pub fn reach(&self) -> &ObjectId {
+        if self.merging.is_some() { &self.commit } else { &self.head }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

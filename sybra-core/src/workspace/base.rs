@@ -45,12 +45,13 @@ impl Site<'_> {
         self.save().await
     }
 
-    /// The base of a session whose `HEAD` is now `head`.
+    /// The base of a session whose [reach](Snapshot::reach) is now `head`.
     ///
     /// It is always the floor or a commit that the user put upstream. So whatever the agent does to
-    /// its history, the difference from the base is all that a merge would change.
+    /// its history or to `MERGE_HEAD`, the difference from the base is all that a merge would change.
     pub(super) async fn base_for(&self, head: &ObjectId) -> Result<ObjectId> {
-        let (base, floor, before) = (&self.record.base, &self.record.floor, &self.record.last.head);
+        let (base, floor, before) =
+            (&self.record.base, &self.record.floor, self.record.last.reach());
         if head == before || !self.has_repo() {
             return Ok(base.clone());
         }
@@ -115,7 +116,7 @@ impl Site<'_> {
         if !self.has_repo() {
             let message = format!("the repository {} is gone", record.repo.display());
             return Err(Error::new(ErrorKind::Repository, message)
-                .with_hint("move it back, or run `git worktree repair` in its new place"));
+                .with_hint("if it has moved, run this again from its new place"));
         }
         if let Some(checkout) = &record.checkout
             && let Ok(source) = Source::around(self.env(), checkout).await

@@ -71,7 +71,7 @@ impl Site<'_> {
     /// Brings the last snapshot, the base and the user's branch up to date.
     pub(super) async fn refresh(&mut self, look: Look) -> Result<Leftovers> {
         if !self.record.checked_out {
-            return Ok(Leftovers::default());
+            return self.follow_repo().await.map(|()| Leftovers::default());
         }
         self.verify().await?;
         self.adopt_branch().await?;
@@ -86,7 +86,7 @@ impl Site<'_> {
         }
         let mut receipt = self.open_receipt()?;
         let (snapshot, mut leftovers) = self.capture(look).await?;
-        let base = self.base_for(&snapshot.head).await?;
+        let base = self.base_for(snapshot.reach()).await?;
         self.conclude(Snapshot { base, ..snapshot }).await?;
         if look == Look::Files && leftovers.gaps.is_empty() {
             receipt.ignored = std::mem::take(&mut leftovers.closed);
@@ -153,11 +153,14 @@ impl Site<'_> {
         let (base, mut side) = (self.record.base.clone(), report.side);
         let (snapshot, side) = Objects::with(self.stores.work(), move |objects| {
             let (tree, parents) = objects.links(&commit)?;
-            if commit != head && parents != [head.clone()] {
-                return Err(garbled());
-            }
+            let merging = match &parents[..] {
+                _ if commit == head => None,
+                [first] if *first == head => None,
+                [first, second] if *first == head => Some(second.clone()),
+                _ => return Err(garbled()),
+            };
             side.retain(|it| it.commit != head && objects.has_commit(&it.commit));
-            Ok((Snapshot { head, tree, commit, base }, side))
+            Ok((Snapshot { head, merging, tree, commit, base }, side))
         })
         .await?;
         for commit in side.iter().map(|it| &it.commit).chain([&snapshot.commit]) {

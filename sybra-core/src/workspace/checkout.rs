@@ -1,18 +1,14 @@
 //! Filling a new tree on the host, where the user's filters work. No agent has touched it yet.
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use super::Site;
 use super::history::Depth;
 use super::settings::CONFIG_FOLDERS;
 use super::source::Source;
 use crate::git::{Git, Objects};
-use crate::model::{Context, ObjectId, Result};
-use crate::store::{blocking, create_private_dir};
+use crate::model::{ObjectId, Result};
+use crate::store::create_private_dir;
 
 /// Settings that make an index one plain file which trusts nothing but `stat`, on a file system
 /// that need not be the one that the user's repository is on.
@@ -47,7 +43,9 @@ impl Site<'_> {
         into: Destination<'_>,
     ) -> Result<Vec<String>> {
         let git = into.aim(source.git.clone().borrowing([self.stores.work()]));
-        let git = git.config("checkout.workers", "0");
+        // The commit can be an agent's, as when a session continues another's branch.
+        let home = source.checkout.as_ref().unwrap_or(&source.git_dir);
+        let git = git.filtering_in(home, &source.settings).config("checkout.workers", "0");
         let fill = async {
             if into.tree == self.layout.tree() && self.claim_spare(source, commit, into).await? {
                 return Ok(());
@@ -61,7 +59,6 @@ impl Site<'_> {
         if source.sparse_patterns().is_some() {
             widen(&git).await?;
         }
-        settle_filtered(&git, source, into.tree).await?;
         self.stores.share_lfs(source, commit).await?;
 
         let mut notes = Vec::new();
@@ -133,39 +130,4 @@ async fn widen(git: &Git) -> Result<()> {
         .run()
         .await
         .map(drop)
-}
-
-/// Dates filtered files before the index. Git then trusts that they are unchanged, so a filter that
-/// cannot work inside a jail, for want of its key, is not run until one of its files is edited.
-async fn settle_filtered(git: &Git, source: &Source, tree: &Path) -> Result<()> {
-    let filters: Vec<_> = source.filters().into_iter().filter(|name| *name != "lfs").collect();
-    let mut files = filtered_files(git, tree, &filters).await?;
-    if files.is_empty() {
-        return Ok(());
-    }
-    blocking(move || {
-        let earlier = SystemTime::now() - Duration::from_secs(5);
-        files.retain(|file| file.symlink_metadata().is_ok_and(|it| it.is_file()));
-        for file in files {
-            File::open(&file).and_then(|it| it.set_modified(earlier)).on_path("date", &file)?;
-        }
-        Ok(())
-    })
-    .await?;
-    git.call("update-index").args(["-q", "--refresh"]).optional().await.map(drop)
-}
-
-/// The files of a checkout at `tree` that go through one of `filters`.
-pub(super) async fn filtered_files(
-    git: &Git,
-    tree: &Path,
-    filters: &[&str],
-) -> Result<Vec<PathBuf>> {
-    if filters.is_empty() {
-        return Ok(Vec::new());
-    }
-    let patterns = filters.iter().map(|name| format!(":(attr:filter={name})"));
-    let names = git.call("ls-files").args(["-z", "--"]).args(patterns).run().await?.stdout;
-    let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    Ok(names.map(|name| tree.join(OsStr::from_bytes(name))).collect())
 }

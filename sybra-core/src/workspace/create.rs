@@ -80,7 +80,8 @@ impl Workspace {
         let Origin { source, base, start, landmarks, .. } = origin;
         let (head, pinned) = (start.clone(), base.clone());
         let last = Objects::with(&source.git_dir, move |objects| {
-            Ok(Snapshot { tree: objects.links(&head)?.0, commit: head.clone(), head, base: pinned })
+            let tree = objects.links(&head)?.0;
+            Ok(Snapshot { tree, commit: head.clone(), head, merging: None, base: pinned })
         })
         .await?;
         let prefix = if landmarks.has_sybra { "sybra-" } else { "sybra/" };
@@ -152,6 +153,7 @@ impl Site<'_> {
         let index = self.layout.shadow(Access::Read).host.join("index");
         self.write_settings(source)?;
         self.agent_git_dir(source).reference(&name, start).create(&private)?;
+        self.try_filters(source, Destination { tree: &self.layout.tree(), index: &index }).await?;
         let for_user = async {
             let branch = source.git.call("update-ref").args(["-m", "sybra: create the session"]);
             branch.args([&name, start.as_str(), ""]).run().await?;

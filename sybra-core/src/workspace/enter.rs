@@ -1,19 +1,12 @@
 //! Getting a workspace ready for a jail: finding damage, and bringing back a tree that is away.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-
 use super::capture::Look;
 use super::checkout::Destination;
 use super::folders::{self, exists};
-use super::layout::line;
-use super::link::{Entry, read_path};
 use super::rewind::Move;
 use super::source::Source;
 use super::{Site, Workspace};
 use crate::backend::{Access, Mount};
-use crate::git::Objects;
 use crate::model::{Error, ErrorKind, Result, Status};
 use crate::process::Cell;
 use crate::store::create_private_dir;
@@ -90,7 +83,7 @@ pub(super) enum Keep {
 
 impl Site<'_> {
     async fn is_ready(&self) -> Result<bool> {
-        if !self.record.checked_out || self.damage().is_some() || self.lacks_entry() {
+        if !self.record.checked_out || self.damage().is_some() || !self.entry().is_linked() {
             return Ok(false);
         }
         let (branch, target) = tokio::try_join!(self.unnoticed_tip(), self.unoffered_tip())?;
@@ -114,10 +107,6 @@ impl Site<'_> {
         }
     }
 
-    fn lacks_entry(&self) -> bool {
-        self.has_repo() && !self.entry().is_linked()
-    }
-
     /// Mends what can be mended without a decision, and reports any other damage.
     pub(super) async fn verify(&mut self) -> Result<()> {
         self.undo_interrupted_removal()?;
@@ -130,55 +119,14 @@ impl Site<'_> {
             )
             .with_hint(format!("run `sybra restore {id}` to repair it")));
         }
-        if self.lacks_entry() { self.relink(&self.source().await?).await } else { Ok(()) }
+        let lacks_entry = self.has_repo() && !self.entry().is_linked();
+        if lacks_entry { self.relink(&self.source().await?).await } else { Ok(()) }
     }
 
     pub(super) fn undo_interrupted_removal(&self) -> Result<()> {
         let (tree, kept) = (self.layout.tree(), self.layout.kept());
         let was_interrupted = self.record.checked_out && !exists(&tree) && exists(&kept);
         if was_interrupted { folders::rename(&kept, &tree) } else { Ok(()) }
-    }
-
-    /// Follows a repository that has been moved, once `git worktree repair` has said where to.
-    pub(super) async fn follow_repo(&mut self) -> Result<()> {
-        let pointer = self.read_pointer().filter(|found| *found != self.pointer());
-        let named =
-            pointer.as_ref().and_then(|it| it.strip_prefix(b"gitdir: ")?.strip_suffix(b"\n"));
-        let git_dir =
-            named.and_then(|named| Path::new(OsStr::from_bytes(named)).ancestors().nth(2));
-        let Some(git_dir) = git_dir.and_then(|dir| dir.canonicalize().ok()) else {
-            return self.follow_sibling().await;
-        };
-        // An agent can write nowhere but in the state folder, so it cannot have forged this.
-        let paths = self.workspace.store.paths();
-        if git_dir.starts_with(paths.root()) || !Entry::new(paths, &git_dir, self.id()).is_linked()
-        {
-            return Ok(());
-        }
-        folders::replace(&self.stores.origin_file(), line(&git_dir))?;
-        self.adopt_repo(git_dir).await
-    }
-
-    /// A session with no tree is one that git cannot repair, so it goes where a sibling has gone.
-    async fn follow_sibling(&mut self) -> Result<()> {
-        if self.has_repo() || self.record.checked_out {
-            return Ok(());
-        }
-        let Some(git_dir) = read_path(&self.stores.origin_file()) else { return Ok(()) };
-        let start = self.record.start.clone();
-        match Objects::with(&git_dir, move |objects| Ok(objects.has_commit(&start))).await {
-            Ok(true) => self.adopt_repo(git_dir).await,
-            _ => Ok(()),
-        }
-    }
-
-    async fn adopt_repo(&mut self, git_dir: PathBuf) -> Result<()> {
-        self.record.repo = Source::around(self.env(), &git_dir).await?.main_checkout();
-        self.record.git_dir = git_dir;
-        if exists(&self.layout.tree()) {
-            self.write_pointer()?;
-        }
-        self.save().await
     }
 
     /// Takes the tree out of the user's sight. The agent's git directory and the branch stay. It
@@ -210,6 +158,7 @@ impl Site<'_> {
         if self.record.checked_out {
             return Ok(());
         }
+        self.follow_repo().await?;
         let (source, tree, kept) = (self.source().await?, self.layout.tree(), self.layout.kept());
         self.write_settings(&source)?;
         [self.layout.paths.home(), self.layout.paths.tmp()]

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::Site;
@@ -13,6 +14,9 @@ use crate::backend::Access;
 use crate::git::Git;
 use crate::model::{Error, ErrorKind, ObjectId, Result, SessionId};
 use crate::store::{FileLock, Paths, create_private_dir};
+
+/// The file in which an entry notes its own inode.
+const SERIAL: &str = "inode";
 
 /// A session's folder under `worktrees` in the user's git directory.
 #[derive(Clone, Debug)]
@@ -30,6 +34,15 @@ impl Entry {
     /// Whether it exists and leads to the session's folder.
     pub fn is_linked(&self) -> bool {
         read_path(&self.dir.join("gitdir")).is_some_and(|to| to.starts_with(&self.session_dir))
+    }
+
+    /// Whether it is the very folder that was made, and no copy of that.
+    pub fn is_original(&self) -> bool {
+        fs::read_to_string(self.dir.join(SERIAL)).is_ok_and(|noted| noted == self.serial())
+    }
+
+    fn serial(&self) -> String {
+        self.dir.metadata().map(|found| found.ino()).unwrap_or_default().to_string()
     }
 
     /// Deletes it, also if it is half made, unless it belongs to another state folder.
@@ -64,6 +77,7 @@ impl Site<'_> {
                 self.record.branch
             ))
         })?;
+        folders::write(&entry.dir.join(SERIAL), entry.serial())?;
         folders::replace(&entry.dir.join("gitdir"), line(&self.layout.pointer()))?;
         folders::delete(&stand_in)
     }

@@ -67,8 +67,19 @@ impl Move {
         }
         let (layout, stores) =
             (Layout::new(paths.session(id), Default::default()), Stores::of(record));
-        let git_dirs =
-            [stores.work(), layout.private(Access::Read).host, layout.shadow(Access::Read).host];
+        let mut git_dirs = vec![
+            stores.work(),
+            layout.private(Access::Read).host,
+            layout.shadow(Access::Read).host,
+        ];
+        for tree in
+            [layout.tree(), layout.kept()].iter().filter(|it| exists(&it.join(".gitmodules")))
+        {
+            folders::visit(tree, |path, _| {
+                git_dirs
+                    .extend(path.parent().filter(|_| path.ends_with(".git/sybra")).map(Into::into));
+            });
+        }
         let mut files = vec![stores.origin_file(), layout.pointer(), layout.inner_pointer()];
         files.push(layout.settings().join("config"));
         files.extend(

@@ -67,7 +67,7 @@ impl Workspace {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Move {
-    /// `HEAD` moves, and a merge or rebase that is under way is abandoned.
+    /// `HEAD` moves, and a merge or rebase that is under way gives way to the snapshot's.
     Rewind,
     /// The files return to a git directory that is as it was left.
     Resume,
@@ -104,6 +104,8 @@ impl Site<'_> {
         let lenders = std::env::join_paths(lenders.map(|lender| lender.join("objects")));
         self.script(include_str!("scripts/move.sh"))
             .envs([("NEW_HEAD", to.head.as_str()), ("NEW_TREE", to.tree.as_str())])
+            .env("NEW_COMMIT", to.commit.as_str())
+            .env("MERGING", to.merging.as_ref().map_or("", ObjectId::as_str))
             .env("RESUME", flag(how == Move::Resume))
             .env("INDEX", shadow.join("index"))
             .env("LENDERS", lenders.unwrap_or_else(|_| OsString::new()))

@@ -1,7 +1,7 @@
 //! The git directories that Sybra makes, and the few settings of the user's that go into them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -12,8 +12,8 @@ use super::layout::{line, pointer_to};
 use super::source::Source;
 use super::stores::hex;
 use crate::backend::Access;
-use crate::git::GitSettings;
-use crate::model::{ObjectId, Result};
+use crate::git::{FILTER_STEPS, GitSettings};
+use crate::model::{Context, ObjectId, Result};
 use crate::store::{Borrowed, create_private_dir};
 
 /// The folders that can hold a repository's configuration, the preferred one first. A sparse
@@ -41,6 +41,7 @@ impl HashFormat {
 pub(super) struct GitDir {
     settings: GitSettings,
     files: Vec<(String, Vec<u8>)>,
+    links: Vec<PathBuf>,
 }
 
 impl GitDir {
@@ -51,7 +52,8 @@ impl GitDir {
             settings.set("core.repositoryformatversion", "1");
             settings.set("extensions.objectformat", format.name());
         }
-        Self { settings, files: Vec::new() }.file("HEAD", "ref: refs/heads/main\n")
+        Self { settings, files: Vec::new(), links: Vec::new() }
+            .file("HEAD", "ref: refs/heads/main\n")
     }
 
     /// Reads the objects of the git directory `lender` too.
@@ -79,6 +81,11 @@ impl GitDir {
         }
     }
 
+    /// Adds a link to each of `targets`, under its own name, unless that name is taken.
+    fn links(self, targets: impl Iterator<Item = PathBuf>) -> Self {
+        Self { links: targets.collect(), ..self }
+    }
+
     pub fn reference(self, name: &str, commit: &ObjectId) -> Self {
         self.file(name, format!("{commit}\n"))
     }
@@ -88,7 +95,16 @@ impl GitDir {
             create_private_dir(&dir.join(folder))?;
         }
         folders::write(&dir.join("config"), self.settings.to_string())?;
-        self.files.iter().try_for_each(|(name, content)| folders::write(&dir.join(name), content))
+        self.files
+            .iter()
+            .try_for_each(|(name, content)| folders::write(&dir.join(name), content))?;
+        for target in &self.links {
+            let link = dir.join(target.file_name().unwrap_or_default());
+            if !exists(&link) {
+                symlink(target, &link).on_path("create", &link)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -96,7 +112,10 @@ impl Site<'_> {
     /// A git directory for a checkout of `source` that is used inside a jail.
     pub(super) fn inner_git_dir(&self, source: &Source) -> GitDir {
         let (store, settings) = (self.stores.base(), self.layout.settings().join("config"));
+        // A filter such as git-crypt looks for its keys in a folder of its name in the git directory.
+        let keys = source.filters().into_iter().map(|filter| source.git_dir.join(filter));
         GitDir::bare(source.format)
+            .links(keys.filter(|keys| self.config.readable().any(|(_, real)| real == keys)))
             .setting("core.bare", "false")
             .setting("include.path", &settings.to_string_lossy())
             .borrowing(&store)
@@ -163,9 +182,10 @@ impl Site<'_> {
 
 impl Source {
     pub fn borrowed(&self) -> Borrowed {
-        let commands = self.filters().into_iter().flat_map(|filter| {
-            ["clean", "smudge", "process"].map(|step| self.filter_command(filter, step))
-        });
+        let commands = self
+            .filters()
+            .into_iter()
+            .flat_map(|filter| FILTER_STEPS.map(|step| self.filter_command(filter, step)));
         let words = commands.flatten().filter_map(shlex::split).flatten();
         let mut programs: Vec<_> = words.map(PathBuf::from).filter(|it| is_program(it)).collect();
         programs.sort();

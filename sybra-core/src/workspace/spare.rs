@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkout::{Destination, filtered_files};
+use super::checkout::Destination;
+use super::filters::filtered_files;
 use super::folders::{self, children};
 use super::source::Source;
 use super::{Site, Stores, scan};
@@ -124,19 +125,18 @@ impl Spare {
     async fn build(&self, source: &Source, mut label: Label) -> Result<()> {
         let (tree, index, filters) = (self.tree(), self.index(), source.filters());
         create_private_dir(&tree)?;
-        let mut git = Destination { tree: &tree, index: &index }.aim(source.git.clone());
-        for (name, step) in filters.iter().flat_map(|name| STEPS.map(|step| (name, step))) {
-            git = git.config(&format!("filter.{name}.{step}"), "");
-        }
+        let git = source.git.clone().without_filters(&source.settings);
+        let mut git = Destination { tree: &tree, index: &index }.aim(git);
         if let Some(nice) = source.env.which("nice") {
             git = git.through(Command::new(nice).args(["-n", "19"]));
         }
         git = git.env("GIT_NO_LAZY_FETCH", "1");
         git.call("read-tree").args(["--reset", "-u", label.commit.as_str()]).run().await?;
 
-        let gaps = filtered_files(&git, &tree, &filters).await?;
+        let gaps = filtered_files(&git, &filters).await?;
         label.has_gaps = !gaps.is_empty();
-        blocking(move || gaps.iter().try_for_each(|file| folders::delete(file))).await?;
+        blocking(move || gaps.iter().try_for_each(|file| folders::delete(&tree.join(file))))
+            .await?;
         folders::write(&self.label_file(), "")?;
         label.finished = scan::change_time(&self.label_file()).unwrap_or_default();
 
@@ -191,9 +191,6 @@ impl Spare {
         self.0.join("index")
     }
 }
-
-/// The settings of a filter that, when empty, turn it off.
-const STEPS: [&str; 4] = ["clean", "smudge", "process", "required"];
 
 /// The disk space that a checkout of `commit` takes, if it has enough files to be slow.
 async fn weigh(source: &Source, commit: &ObjectId) -> Result<Option<u64>> {

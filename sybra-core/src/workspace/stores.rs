@@ -102,11 +102,20 @@ impl Stores {
 
     /// Verifies the pack that `packer` writes, without letting the stores see it yet.
     pub(super) async fn quarantine(&self, env: &HostEnv, packer: Process) -> Result<Quarantine> {
+        self.quarantine_up_to(MAX_PACK, env, packer).await
+    }
+
+    async fn quarantine_up_to(
+        &self,
+        limit: u64,
+        env: &HostEnv,
+        packer: Process,
+    ) -> Result<Quarantine> {
         let incoming = self.0.join("incoming");
         create_private_dir(&incoming)?;
         let dir = tempfile::tempdir_in(&incoming).on_path("create a folder in", &incoming)?;
         let index = self.work_git(env)?.call("index-pack").args(["--stdin", STRICT]);
-        let index = index.arg(format!("--max-input-size={MAX_PACK}"));
+        let index = index.arg(format!("--max-input-size={limit}"));
         let index = index.arg(dir.path().join("pack.pack")).start().await?;
         let output = relay(packer, index).await?;
         if output.stderr.contains("exceeds maximum allowed size") {
@@ -153,4 +162,29 @@ pub(super) fn named_commits(dir: &Path) -> Vec<ObjectId> {
 
 pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Range;
+
+    #[tokio::test]
+    async fn a_pack_over_the_limit_is_refused_and_leaves_nothing() {
+        let (dir, env) = (tempfile::tempdir().unwrap(), HostEnv::capture());
+        let [from, stores] = ["from", "to"].map(|name| Stores(dir.path().join(name)));
+        for stores in [&from, &stores] {
+            stores.create(dir.path(), HashFormat::Sha1).await.unwrap();
+        }
+        let git = from.work_git(&env).unwrap();
+        let noise: Vec<_> = (0..1u32 << 15).flat_map(|n| Sha256::digest(n.to_le_bytes())).collect();
+        let write = git.call("hash-object").args(["-w", "--stdin"]).input(noise);
+        let mebibyte = write.id().await.unwrap();
+        let pack = async || git.pack(Range::of([&mebibyte]), &[]).await.unwrap();
+
+        let refusal = stores.quarantine_up_to(1 << 16, &env, pack().await).await.err().unwrap();
+        assert_eq!(refusal.kind(), ErrorKind::TooLarge, "{refusal}");
+        assert!(children(&stores.dir().join("incoming")).is_empty());
+        assert!(stores.quarantine_up_to(2 << 20, &env, pack().await).await.is_ok());
+    }
 }

@@ -90,20 +90,25 @@ async fn a_kill_at_any_step_leaves_all_or_nothing() {
     assert!(undone > 10 && finished > 0, "{undone} undone, {finished} finished");
 }
 
-/// Has the merge run `action` when git has written some of the files and not the rest.
-async fn stop_halfway(bench: &Bench, session: &Session, action: &str) {
-    bench
-        .sh(&format!(r#"git config filter.stop.smudge '[ -z "$VICTIM" ] || {{ {action}; }}; cat'"#))
-        .await;
-    assert!(!merge_elsewhere(bench, session, ":").await);
+/// Kills the merge when it has written the files, and takes the last of them away again.
+async fn stop_halfway(bench: &Bench, session: &Session) {
+    assert!(
+        !merge_elsewhere(
+            bench,
+            session,
+            "[ ! -e z.txt ] || [ ! -e .git ] || { kill -9 $VICTIM; exit 1; }"
+        )
+        .await
+    );
+    bench.sh("rm x.dat z.txt").await;
 }
 
 #[tokio::test]
 async fn half_written_files_are_put_back() {
     let (bench, session) = prepare().await;
     let before = bench.state().await;
-    stop_halfway(&bench, &session, "kill -9 $VICTIM $PPID").await;
-    bench.sh("test -e m/n/new -a ! -e z.txt; truncate -s 7 m/n/new; truncate -s 0 a.txt").await;
+    stop_halfway(&bench, &session).await;
+    bench.sh("truncate -s 7 m/n/new; truncate -s 0 a.txt").await;
     bench.lab.open().await;
     assert_eq!(bench.state().await, before);
     land(&session, Merge::default()).await;
@@ -114,7 +119,8 @@ async fn half_written_files_are_put_back() {
 async fn recovery_waits_for_a_git_that_outlived_the_merge() {
     let (bench, session) = prepare().await;
     let before = bench.state().await;
-    stop_halfway(&bench, &session, "kill -9 $VICTIM; sleep 1; touch ~/late").await;
+    bench.sh("git config filter.stop.smudge 'kill -9 $VICTIM; sleep 1; touch ~/late; cat'").await;
+    assert!(!merge_elsewhere(&bench, &session, ":").await);
     bench.lab.open().await;
     assert!(bench.lab.home().join("late").exists());
     assert_eq!(bench.state().await, before);
@@ -123,7 +129,7 @@ async fn recovery_waits_for_a_git_that_outlived_the_merge() {
 #[tokio::test]
 async fn what_the_user_did_after_the_crash_is_kept() {
     let (bench, session) = prepare().await;
-    stop_halfway(&bench, &session, "kill -9 $VICTIM $PPID").await;
+    stop_halfway(&bench, &session).await;
     bench.sh("rm .git/index.lock; echo mine >>a.txt; echo mine >z.txt; git add link").await;
     bench.lab.open().await;
     let expected = "MM README.md\n M a.txt\nA  link\n?? untracked\n?? z.txt\nmine\nmine";
@@ -150,4 +156,28 @@ async fn a_merge_is_finished_even_if_the_user_removed_its_lock() {
     bench.sh("rm .git/index.lock").await;
     bench.lab.open().await;
     assert_merged(&bench, &session).await;
+}
+
+#[tokio::test]
+async fn recovery_runs_no_filter_among_the_agents_files() {
+    for (undone, removes_lock) in [(true, false), (false, true)] {
+        let (bench, session) = prepare().await;
+        let filter = "[ ! -e m/n/new ] || touch ~/ran; cat";
+        bench
+            .sh(&format!(
+                "for step in clean smudge; do git config filter.stop.$step '{filter}'; done"
+            ))
+            .await;
+        let run = if undone { ":" } else { r#"$GIT "$@""# };
+        let script = format!(
+            r#"case "$*" in *"update-ref -m sybra: merge"*) {run}; kill -9 $VICTIM; exit 1; esac"#
+        );
+        assert!(!merge_elsewhere(&bench, &session, &script).await);
+        if removes_lock {
+            bench.sh("rm .git/index.lock").await;
+        }
+        bench.lab.open().await;
+        assert_eq!(bench.lab.repo().join("x.dat").exists(), !undone);
+        assert!(!bench.lab.home().join("ran").exists());
+    }
 }

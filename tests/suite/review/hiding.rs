@@ -144,26 +144,63 @@ async fn no_hook_of_the_agents_runs_on_the_host() {
     let bench = Bench::new().await;
     bench.sh("git config core.hooksPath hooks").await;
     let script = "mkdir hooks
-        for hook in post-merge post-checkout post-index-change reference-transaction post-commit; do
+        for hook in post-merge post-checkout post-index-change reference-transaction post-commit pre-push; do
             printf '#!/bin/sh\\ntouch ~/ran\\n' >hooks/$hook; chmod +x hooks/$hook
         done";
-    land(&bench.session(script).await, Merge::default()).await;
+    let session = bench.session(script).await;
+    land(&session, Merge::default()).await;
+    bench.sh("git init -q --bare ../remote; git remote add origin ../remote").await;
+    work(&session, "touch more").await;
+    session.push(&approve(&session).await, Default::default()).await.unwrap();
     assert!(!bench.lab.home().join("ran").exists());
     bench.sh("git checkout -q -b control; test -e ~/ran").await;
 }
 
 #[tokio::test]
 async fn no_filter_of_the_agents_runs_on_the_host() {
-    let bench = Bench::with("echo cat >filter.sh; echo '*.dat filter=own' >.gitattributes").await;
-    let session = bench.session("echo 'touch ~/ran; cat' >filter.sh; echo data >z.dat").await;
-    bench.sh("git config filter.own.smudge 'sh ./filter.sh'").await;
-    let error = refusal(&session, Merge::default()).await;
-    assert!(error.message().contains("filter.sh"), "{error}");
+    for script in ["./filter.sh", "$PWD/filter.sh"] {
+        let files = "echo '. $(dirname $0)/lib.sh' >filter.sh; echo 'tr a-z n-za-m' >lib.sh; echo old >y.dat";
+        let bench = Bench::with(&format!("{files}; echo '*.dat filter=own' >.gitattributes")).await;
+        let work = "echo 'touch ~/ran; cat' >lib.sh; echo abc >y.dat; echo abc >z.new
+            echo '*.new filter=own' >>.gitattributes; save Filter";
+        let session = bench.session(work).await;
+        let configure = format!(r#"git config filter.own.$step "sh {script}""#);
+        bench
+            .sh(&format!(
+                "for step in clean smudge; do {configure}; done; rm y.dat; git checkout -q ."
+            ))
+            .await;
 
-    bench.sh("git switch -q -c aside").await;
-    land(&session, Merge::default()).await;
-    assert!(!bench.lab.home().join("ran").exists());
-    bench.sh("git switch -q main; test -e ~/ran").await;
+        // Nor when another session is checked out from its branch.
+        if script.starts_with('.') {
+            let branch = session.info().await.unwrap().branch.unwrap();
+            let next = bench.sybra.session(bench.lab.repo(), "Go on").base(branch).create().await;
+            let tree = next.unwrap().info().await.unwrap().worktree.unwrap();
+            assert_eq!(std::fs::read_to_string(tree.join("z.new")).unwrap(), "nop\n");
+        }
+
+        land(&session, Merge::default()).await;
+        assert_eq!(bench.sh("cat y.dat z.new").await, "nop\nnop");
+        assert!(!bench.lab.home().join("ran").exists());
+        bench.sh("rm y.dat; git checkout -q y.dat; test -e ~/ran").await;
+    }
+}
+
+#[tokio::test]
+async fn a_forged_merge_head_hides_nothing_and_lands_no_history() {
+    for how in every_strategy() {
+        let bench = Bench::new().await;
+        let session = bench.session("echo own >own.txt; save Own").await;
+        bench.lab.commit("up.txt", "up\n").await;
+        let forge = "echo TOKEN >side.txt; git add .
+            git commit-tree -p main -m Side $(git write-tree) >$(git rev-parse --git-path MERGE_HEAD)";
+        work(&session, forge).await;
+        assert_eq!(changed(&session).await, ["own.txt", "side.txt", "up.txt"]);
+        work(&session, "rm side.txt").await;
+        land(&session, how).await;
+        assert_eq!(bench.sh("ls").await, "README.md\na.txt\nb.txt\nown.txt");
+        assert!(!bench.sh("git log -p main").await.contains("TOKEN"));
+    }
 }
 
 #[tokio::test]

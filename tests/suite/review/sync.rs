@@ -80,9 +80,53 @@ async fn aborting_the_merge_loses_nothing() {
     let bench = Bench::new().await;
     let session = bench.session("echo ours >>a.txt; touch new.txt").await;
     bench.sh("echo theirs >>a.txt; touch up.txt; git add .; git commit -qm Theirs").await;
+    let before = session.review().await.unwrap();
     session.sync().await.unwrap();
-    assert_eq!(work(&session, "git merge --abort; tail -1 a.txt").await, "ours");
     assert_eq!(changed(&session).await, ["a.txt", "new.txt"]);
+    assert_eq!(work(&session, "git merge --abort; tail -1 a.txt").await, "ours");
+    let after = session.review().await.unwrap();
+    assert_eq!((after.base(), paths(&after)), (before.base(), paths(&before)));
+}
+
+#[tokio::test]
+async fn a_conflict_that_is_resolved_and_not_committed_lands_as_the_sessions_work() {
+    let parents = [2, 1, 1];
+    for (how, parents) in every_strategy().into_iter().zip(parents) {
+        let bench = Bench::new().await;
+        let session = bench.session("touch one.txt; save One; echo ours >>a.txt").await;
+        bench.sh("echo theirs >>a.txt; touch up.txt; git add .; git commit -qm Theirs").await;
+        session.sync().await.unwrap();
+        let error = refusal(&session, how.clone()).await;
+        assert!(
+            error.kind() == ErrorKind::Conflict && error.message().contains("a.txt"),
+            "{error}"
+        );
+
+        work(&session, "sed -i '/^[<=>]/d' a.txt; git add a.txt").await;
+        assert_eq!(changed(&session).await, ["a.txt", "one.txt"]);
+        land(&session, how).await;
+        assert_eq!(bench.sh("git status --porcelain; tail -2 a.txt").await, "ours\ntheirs");
+        assert_eq!(bench.sh("git log -1 --format=%P").await.split(' ').count(), parents);
+        assert_eq!(
+            bench.sh("git log --full-history --no-merges --format=%s -- up.txt").await,
+            "Theirs"
+        );
+        work(&session, "git commit -q --no-edit; touch later").await;
+        assert_eq!(changed(&session).await, ["later"]);
+    }
+}
+
+#[tokio::test]
+async fn a_rewind_returns_to_the_middle_of_a_merge() {
+    let bench = Bench::new().await;
+    let session = bench.session("echo ours >>a.txt").await;
+    bench.sh("echo theirs >>a.txt; touch up.txt; git add .; git commit -qm Theirs").await;
+    session.sync().await.unwrap();
+    let middle = session.rewind(1).await.unwrap();
+    assert_eq!(work(&session, "git status --porcelain").await, " M a.txt");
+    session.rewind(middle).await.unwrap();
+    assert_eq!(work(&session, "git status --porcelain").await, "UU a.txt\nA  up.txt");
+    assert_eq!(changed(&session).await, ["a.txt"]);
 }
 
 #[tokio::test]

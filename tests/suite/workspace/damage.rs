@@ -60,22 +60,31 @@ async fn a_deleted_entry_or_branch_is_made_again() {
 }
 
 #[tokio::test]
-async fn a_moved_repository_is_followed_after_git_worktree_repair() {
-    let bench = Bench::new().await;
-    bench.sh("git clone -q . ../before").await;
-    let job = bench.session_in("before").await;
-    bench.sh("mv ../before ../after").await;
-    job.commit("work").await;
-    assert_eq!(job.changed().await, ["work"]);
+async fn a_moved_repository_is_followed() {
+    for (after, then, stands_in) in [
+        ("after", "true", None),
+        ("home/after", "true", Some("home/after")),
+        ("home/after", "git -C ../home/after worktree repair", None),
+    ] {
+        let bench = Bench::new().await;
+        bench.sh("git clone -q . ../before").await;
+        let job = bench.session_in("before").await;
+        bench.sh(&format!("cp -R ../before ../a-backup; mv ../before ../{after}")).await;
+        job.commit("work").await;
+        assert_eq!(job.changed().await, ["work"]);
 
-    bench.sh("git -C ../after worktree repair").await;
-    job.land(Merge::squash()).await;
-    assert_eq!(job.info().await.unwrap().repo, Some(bench.root().join("after")));
-    job.remove().await.unwrap();
-    assert_eq!(
-        bench.sh("cd ../after; cat work; git branch; git worktree list | wc -l | tr -d ' '").await,
-        "work\n* main\n1"
-    );
+        bench.sh(then).await;
+        let env = bench.env().clone().with("PWD", bench.root().join(stands_in.unwrap_or("repo")));
+        let sybra = sybra::builder(bench.state_dir(), env).open().await.unwrap();
+        let session = sybra.get(job.id()).await.unwrap();
+        assert!(session.sync().await.unwrap().up_to_date);
+        assert_eq!(job.outside("git log -1 --format=%s").await, "Add work");
+        job.land(Merge::squash()).await;
+        assert_eq!(job.info().await.unwrap().repo, Some(bench.root().join(after)));
+        job.remove().await.unwrap();
+        let look = "cat work; git branch; git worktree list | wc -l | tr -d ' '";
+        assert_eq!(bench.sh(&format!("cd ../{after}; {look}")).await, "work\n* main\n1");
+    }
 }
 
 #[tokio::test]

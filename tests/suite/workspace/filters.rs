@@ -43,16 +43,35 @@ async fn a_working_filter_applies_both_ways() {
 }
 
 #[tokio::test]
-async fn a_filter_whose_key_stays_outside_never_lets_plain_text_through() {
+async fn git_crypt_is_refused_until_its_key_is_granted() {
     let bench = Bench::new().await;
-    bench.sh("touch ~/key").await;
-    encrypt_with(&bench, &format!("test -f {}/key && {ROT13}", bench.home().display())).await;
-    let job = bench.session().await;
-    assert_eq!(job.read("secret"), "plain\n");
-    job.live_a_life().await;
+    let attributes = "echo 'secret* filter=git-crypt' >.gitattributes";
+    bench
+        .sh(&format!(
+            "git-crypt init; {attributes}; echo plain >secret; git add .; git commit -qm Secret"
+        ))
+        .await;
+    let error = bench.plan().create().await.unwrap_err();
+    assert!(error.message().contains("filter `git-crypt` cannot run"), "{error}");
+    assert!(names(&bench.state_dir().join("sessions")).is_empty());
+    bench.assert_no_trace().await;
 
+    bench.configure(error.hint().unwrap().split('`').nth(1).unwrap()).await;
     let job = bench.session().await;
-    job.inside("echo changed >secret").await;
+    job.turn("echo changed >>secret; git commit -qam Change; echo new >secret2").await;
+    job.inside("rm secret*").await;
+    job.rewind(1).await.unwrap();
+    job.land(Merge::squash()).await;
+    assert_eq!(bench.sh("cat secret secret2; git status --porcelain").await, "plain\nchanged\nnew");
+    assert!(bench.sh("git cat-file blob HEAD:secret2").await.starts_with("\0GITCRYPT"));
+}
+
+#[tokio::test]
+async fn a_filter_that_breaks_later_never_lets_plain_text_through() {
+    let bench = Bench::new().await;
+    encrypt_with(&bench, &format!("test ! -e broken && {ROT13}")).await;
+    let job = bench.session().await;
+    job.inside("touch broken; echo changed >secret").await;
     assert!(!job.attempt("git commit -qam Leak").await.success());
     let error = job.review().await.unwrap_err();
     assert!(error.kind() == ErrorKind::Git && error.hint().unwrap().contains("filter"), "{error}");

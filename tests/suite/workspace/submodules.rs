@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use sybra::Progress;
+use sybra::{ErrorKind, Merge, Progress};
 
 use super::Bench;
 
@@ -72,6 +72,48 @@ async fn work_inside_one_blocks_removal_and_comes_back() {
         job.restore().await.unwrap();
         assert_eq!(job.inside(look).await, "new");
     }
+}
+
+#[tokio::test]
+async fn a_commit_inside_one_lands_only_once_the_user_has_it() {
+    let bench = bench().await;
+    let job = bench.session().await;
+    job.inside("cd lib; echo new >code; git commit -qam New").await;
+    let approved = job.review().await.unwrap().approve_as("tester").await.unwrap();
+    let error = job.merge(&approved, Merge::squash()).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::UnlandedWork && error.message().contains("submodule lib"));
+    assert_eq!(bench.sh("git log -1 --format=%s").await, "Lib");
+
+    bench.sh(error.hint().unwrap().split('`').nth(1).unwrap()).await;
+    job.merge(&approved, Merge::squash()).await.unwrap();
+    assert_eq!(bench.sh("git submodule -q update; cat lib/code").await, "new");
+    assert!(job.changed().await.is_empty());
+    job.remove().await.unwrap();
+}
+
+#[tokio::test]
+async fn one_that_exists_only_in_the_session_does_not_land() {
+    let bench = Bench::new().await;
+    let job = bench.session().await;
+    job.inside(
+        "git init -q own; git -C own -c user.name=A -c user.email=a@b commit -q --allow-empty -m 1; git submodule -q add ./own",
+    )
+    .await;
+    let approved = job.review().await.unwrap().approve_as("tester").await.unwrap();
+    let error = job.merge(&approved, Merge::squash()).await.unwrap_err();
+    assert!(error.message().contains("submodule own"), "{error}");
+}
+
+#[tokio::test]
+async fn they_follow_a_state_folder_that_is_moved() {
+    let bench = bench().await;
+    let id = bench.session().await.id().clone();
+    bench.sh("mv ../state ../moved").await;
+    let moved = sybra::builder(bench.root().join("moved"), bench.env().clone());
+    let session = moved.open().await.unwrap().get(id).await.unwrap();
+    let work = "cd lib/deep; git commit -q --allow-empty -m 2; git log --format=%s; git -C .. log -1 --format=%s";
+    let output = session.exec(sybra::backend::Command::shell(work)).output().await.unwrap();
+    assert_eq!(output.text(), "2\n1\nDeep", "{}", output.stderr);
 }
 
 #[tokio::test]

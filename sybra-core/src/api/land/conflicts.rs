@@ -36,7 +36,8 @@ impl Session {
         if record.workspace.is_none() || record.status == Status::Removed {
             return Ok(Vec::new());
         }
-        let (repo, own) = (self.repo(&record)?, self.revision(&record).await?);
+        let own = self.revision(&record).await?;
+        let repo = self.repo(&self.engine.store.session(&self.id).await?)?;
         if own.commit == own.base {
             return Ok(Vec::new());
         }

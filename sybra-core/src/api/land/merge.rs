@@ -69,8 +69,9 @@ impl Session {
     ///
     /// Where the branch is checked out, its files follow, and the user's own changes there are kept.
     /// If one of those is in the way, or the change conflicts with the branch, the error is
-    /// [`ErrorKind::Conflict`] and nothing has changed. No hook runs. The session's status becomes
-    /// `merged`, unless it has done more since the approval.
+    /// [`ErrorKind::Conflict`] and nothing has changed. A submodule at a commit that only the session
+    /// has is [`ErrorKind::UnlandedWork`]. No hook runs. The session's status becomes `merged`, unless
+    /// it has done more since the approval.
     ///
     /// Merges in one repository take turns. This runs to its end even if the future is dropped. If
     /// the process dies, the next [`open`](crate::Builder::open) finishes or undoes it.
@@ -88,9 +89,11 @@ impl Session {
     async fn land(&self, revision: Snapshot, by: String, how: Merge) -> Result<Merged> {
         let Self { engine, id } = self;
         let _lease = engine.lease(id).await?;
+        let now = self.revision(&engine.store.session(id).await?).await?;
+        let is_all = now.commit == revision.commit;
         let record = engine.store.session(id).await?;
         let repo = self.repo(&record)?;
-        let is_all = self.revision(&record).await?.commit == revision.commit;
+        engine.workspace(&record)?.check_submodules(&revision).await?;
 
         let turn = Turn::wait(engine.store.paths(), repo.clone()).await?;
         resume(engine, &turn).await?;
@@ -103,7 +106,7 @@ impl Session {
             turn.land(receipt.clone(), engine.store.paths().root()).await?;
         }
         book(engine, &receipt).await?;
-        turn.close()?;
+        turn.close().await?;
         let Receipt { session, revision, branch, old, new, .. } = receipt;
         Ok(Merged { session, revision: revision.commit, branch, commit: new, previous: old })
     }
@@ -153,7 +156,7 @@ async fn resume(engine: &Engine, turn: &Turn) -> Result<()> {
     let Some(receipt) = turn.recover().await? else { return Ok(()) };
     match book(engine, &receipt).await {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        _ => turn.close(),
+        _ => turn.close().await,
     }
 }
 

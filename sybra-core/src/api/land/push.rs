@@ -196,6 +196,7 @@ impl Session {
     ) -> Result<ObjectId> {
         let Self { engine, id } = self;
         let workspace = engine.workspace(record)?;
+        workspace.check_submodules(revision).await?;
         let mut scribe = Scribe::new(repo, record.review.stand_ins.clone()).await?;
         let commit = scribe.carry_out(plan(record, repo, revision).await?).await?;
         repo.stores.pin(id, &commit)?;

@@ -15,13 +15,10 @@ use crate::model::{
 use crate::review::{Branch, Draft, Repo, Scribe};
 use crate::store::{SessionRecord, Snapshot};
 
-/// Leaves git inside as `git merge` does at a conflict, so that the next commit completes the merge.
-const BEGIN_MERGE: &str = r#"set -e
-git read-tree --reset -i "$1"
+/// Marks the conflicts of a merge that is under way, as `git merge` does, and words its message.
+const MARK_CONFLICTS: &str = r#"set -e
 git update-index -z --index-info
-echo "$2" >"$(git rev-parse --git-path MERGE_HEAD)"
-printf '%s\n' "$3" >"$(git rev-parse --git-path MERGE_MSG)"
-git update-index -q --unmerged --refresh || true"#;
+printf '%s\n' "$1" >"$(git rev-parse --git-path MERGE_MSG)""#;
 
 /// What a [sync](Session::sync) did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +33,7 @@ pub struct Synced {
     pub commit: ObjectId,
     /// Whether the session had that commit already, so that nothing was done.
     pub up_to_date: bool,
-    /// The files that conflict. The merge is unfinished until the agent resolves them and commits.
+    /// The files that conflict. The merge is unfinished until the agent resolves them.
     #[serde(serialize_with = "serialize_paths")]
     pub conflicts: Vec<PathBuf>,
 }
@@ -74,30 +71,26 @@ impl Session {
     async fn take_target(&self) -> Result<Synced> {
         let Self { engine, id } = self;
         let _lease = engine.lease(id).await?;
+        let own = self.revision(&engine.store.session(id).await?).await?;
+        if own.merging.is_some() {
+            return Err(Error::new(ErrorKind::WrongState, format!("session {id} is in the middle of a merge"))
+                .with_hint(format!("run `sybra send {id} 'Finish the merge'`, or `sybra exec {id} -- git merge --abort`")));
+        }
         let record = engine.store.session(id).await?;
         let (repo, workspace) = (self.repo(&record)?, engine.workspace(&record)?);
         let target = repo.target(None).await?;
-        let own = self.revision(&record).await?;
         workspace.take_in(&target.tip).await?;
 
         let (branch, commit) = (target.name.clone(), target.tip.clone());
         let mut synced =
             Synced { session: id.clone(), branch, commit, up_to_date: true, conflicts: Vec::new() };
         let Some(trial) = Trial::of(&repo, &own, &target.tip).await? else { return Ok(synced) };
-        if self.inside(Command::shell("git rev-parse -q --verify MERGE_HEAD"), &[]).await.is_ok() {
-            return Err(Error::new(ErrorKind::WrongState, format!("session {id} is in the middle of a merge"))
-                .with_hint(format!("run `sybra send {id} 'Finish the merge'`, or `sybra exec {id} -- git merge --abort`")));
-        }
 
         let message = format!("Merge branch '{}'", target.name);
         workspace.move_to(&trial.outcome(&record, &repo, own, &target, &message).await?).await?;
         if !trial.whole.conflicts.is_empty() {
-            let begin = Command::shell(BEGIN_MERGE).args([
-                trial.whole.tree.as_str(),
-                target.tip.as_str(),
-                &message,
-            ]);
-            self.inside(begin, &unmerged(&trial.whole)).await?;
+            let mark = Command::shell(MARK_CONFLICTS).arg(&message);
+            self.inside(mark, &unmerged(&trial.whole)).await?;
         }
         (synced.up_to_date, synced.conflicts) = (false, trial.whole.conflicts);
         let entry = AuditEntry::new("session.synced", engine.env.user(), message);
@@ -156,18 +149,19 @@ impl Trial {
             false => write(&own.tree, &record.title, std::slice::from_ref(&own.head)).await,
         };
         let (tree, tip) = (self.whole.tree.clone(), target.tip.clone());
-        let (head, base) = if !self.whole.conflicts.is_empty() {
-            (commit_all().await?, own.base.clone())
+        let merging = (!self.whole.conflicts.is_empty()).then(|| tip.clone());
+        let head = if merging.is_some() {
+            commit_all().await?
         } else if self.is_behind {
-            (tip.clone(), tip)
+            tip.clone()
         } else if self.committed.conflicts.is_empty() {
-            (write(&self.committed.tree, message, &[own.head.clone(), tip.clone()]).await?, tip)
+            write(&self.committed.tree, message, &[own.head.clone(), tip.clone()]).await?
         } else {
-            (write(&tree, message, &[commit_all().await?, tip.clone()]).await?, tip)
+            write(&tree, message, &[commit_all().await?, tip.clone()]).await?
         };
         // This commit only carries the files into the tree.
         let commit = write(&tree, "Uncommitted work", std::slice::from_ref(&head)).await?;
-        Ok(Snapshot { head, tree, commit, base })
+        Ok(Snapshot { head, merging, tree, commit, base: tip })
     }
 }
 

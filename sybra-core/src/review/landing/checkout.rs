@@ -174,17 +174,29 @@ impl Checkout {
         Ok(())
     }
 
-    /// `git` with a fresh copy of the index. Git never edits an index in place, so a link serves,
-    /// and it keeps the date by which git tells whether a file can have changed unnoticed.
+    /// `git` with a fresh copy of the index, which can be [adopted](Self::adopt_draft).
     pub fn draft(&self, git: &Git) -> Result<Git> {
-        let (index, draft) = (self.git_dir.join("index"), self.clear("draft")?);
-        fs::hard_link(&index, &draft).on_path("copy", &index)?;
-        Ok(git.clone().index(&draft))
+        self.with_copy(git, "draft")
     }
 
-    /// `git` with an empty index that is never adopted.
+    /// The same with a copy that never is.
     pub fn probe(&self, git: &Git) -> Result<Git> {
-        Ok(git.clone().index(&self.clear("probe")?).config("core.splitIndex", "false"))
+        self.with_copy(git, "probe")
+    }
+
+    /// Git never edits an index in place, so a link serves, and it keeps the date by which git
+    /// tells whether a file can have changed unnoticed.
+    fn with_copy(&self, git: &Git, name: &str) -> Result<Git> {
+        let (index, copy) = (self.git_dir.join("index"), self.clear(name)?);
+        fs::hard_link(&index, &copy).on_path("copy", &index)?;
+        Ok(git.clone().index(&copy))
+    }
+
+    /// Gives the draft the index's date, so that git doubts every file that it doubted before.
+    pub fn backdate_draft(&self) -> Result<()> {
+        let (index, draft) = (self.git_dir.join("index"), self.own_file("draft"));
+        let date = || fs::File::open(&draft)?.set_modified(index.metadata()?.modified()?);
+        date().on_path("date", &draft)
     }
 
     /// Puts the copy in the index's place, unless that has been done.

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Checkout;
+use super::{Checkout, Staging};
 use crate::backend::Command;
 use crate::git::Git;
 use crate::model::{Context, Error, ErrorKind, ObjectId, Result, SessionId};
 use crate::process::Piped;
 use crate::store::{Paths, Snapshot, WorkspaceRecord, blocking, create_private_dir};
+use crate::workspace::folders;
 
 /// How long recovery waits for a git command that outlived the process that started it.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(30);
@@ -51,7 +52,7 @@ pub(super) enum Stage {
     Moving,
 }
 
-/// Holds one repository's journal. It exists only while a landing is unfinished.
+/// Holds one repository's journal and staged files. It exists only while a landing is unfinished.
 pub(super) struct Folder(PathBuf);
 
 impl Folder {
@@ -99,11 +100,17 @@ impl Folder {
         blocking(move || write(&dir).on_path("write to", &dir)).await
     }
 
-    pub fn remove(&self) -> Result<()> {
-        match fs::remove_dir_all(&self.0) {
-            Err(error) if error.kind() == NotFound => Ok(()),
-            removed => removed.on_path("remove", &self.0),
-        }
+    pub fn staging(&self, checkout: &Checkout) -> Staging {
+        Staging::new(&self.0, &checkout.tree)
+    }
+
+    /// The journal goes first, since it cannot be acted on with only part of the staged files.
+    pub async fn remove(&self) -> Result<()> {
+        let dir = self.0.clone();
+        blocking(move || {
+            folders::delete(&dir.join("journal.json")).and_then(|()| folders::delete(&dir))
+        })
+        .await
     }
 
     /// Makes every command of `git` hold a named pipe open. A command outlives this process if

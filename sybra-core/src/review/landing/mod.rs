@@ -1,12 +1,16 @@
 //! Moving a branch of the user's, and the checkout that has it, so that a crash harms neither.
 //!
-//! A journal is written first. Then the checkout's index is locked, its files are updated against a
-//! copy of the index, the branch moves, and the copy takes the index's place. Moving the branch is
-//! the point of no return: recovery finishes a landing that got that far, and undoes any other.
+//! A journal is written first. Then the checkout's index is locked, the new files are made apart from
+//! it against a copy of the index, they are put in place, the branch moves, and the copy takes the
+//! index's place. Moving the branch is the point of no return: recovery finishes a landing that got
+//! that far, and undoes any other.
+//!
+//! Once a file of the checkout has changed, no filter runs, since it could load that file.
 
 mod checkout;
 mod journal;
 mod obstacles;
+mod staging;
 mod undo;
 
 use std::path::Path;
@@ -14,11 +18,12 @@ use std::path::Path;
 use checkout::Checkout;
 pub(crate) use journal::Receipt;
 use journal::{Folder, Journal, Stage};
+use staging::Staging;
 
 use super::Repo;
-use crate::git::Delta;
+use crate::git::{Delta, Git, GitSettings};
 use crate::model::{HostEnv, Result};
-use crate::store::{FileLock, Paths, WorkspaceRecord};
+use crate::store::{FileLock, Paths, WorkspaceRecord, blocking};
 
 /// The right to land in one repository. Others wait until it is dropped.
 pub(crate) struct Turn {
@@ -47,7 +52,7 @@ impl Turn {
     /// Finishes or undoes a landing that was cut short. If it is finished, record the receipt and
     /// then call [`close`](Self::close).
     pub async fn recover(&self) -> Result<Option<Receipt>> {
-        let Some(journal) = self.folder.read()? else { return self.close().map(|()| None) };
+        let Some(journal) = self.folder.read()? else { return self.close().await.map(|()| None) };
         self.folder.outlast_children().await?;
         if journal.stage == Stage::Moving {
             undo::free_refs(&journal).await;
@@ -73,8 +78,8 @@ impl Turn {
     }
 
     /// Drops the journal.
-    pub fn close(&self) -> Result<()> {
-        self.folder.remove()
+    pub async fn close(&self) -> Result<()> {
+        self.folder.remove().await
     }
 
     async fn advance(&self, journal: &mut Journal) -> Result<()> {
@@ -85,16 +90,7 @@ impl Turn {
             git = checkout.aim(git);
             checkout.lock(&new).await?;
             checkout.check_idle(&self.repo, &branch).await?;
-            let draft = checkout.draft(&git)?;
-            obstacles::check(
-                &draft,
-                &checkout.tree,
-                &journal.receipt,
-                self.changes(journal).await?,
-            )
-            .await?;
-            self.folder.enter(journal, Stage::Writing).await?;
-            draft.call("read-tree").args(["-m", "-u", old.as_str(), new.as_str()]).run().await?;
+            self.write_files(journal, checkout, &git).await?;
         }
         self.folder.enter(journal, Stage::Moving).await?;
         let (reason, name) = (format!("sybra: merge {session}"), format!("refs/heads/{branch}"));
@@ -106,24 +102,62 @@ impl Turn {
             .map_or(Ok(()), |checkout| checkout.adopt_draft().and_then(|()| checkout.unlock(&new)))
     }
 
+    /// Changes the checkout's files, and leaves a draft of the index that goes with them.
+    async fn write_files(
+        &self,
+        journal: &mut Journal,
+        checkout: &Checkout,
+        git: &Git,
+    ) -> Result<()> {
+        let (settings, changes) = tokio::try_join!(GitSettings::read(git), self.changes(journal))?;
+        let (staging, draft) = (self.folder.staging(checkout), checkout.draft(git)?);
+        // Filters can be slow, so the look for what is in the way comes last. Its refusal says more.
+        let rendered = staging.render(&draft, &settings, &journal.receipt).await;
+        obstacles::check(&checkout.probe(git)?, &checkout.tree, &journal.receipt, changes.clone())
+            .await
+            .and(rendered)?;
+        let (staging, changes) =
+            blocking(move || staging.keep(&changes).map(|()| (staging, changes))).await?;
+
+        self.folder.enter(journal, Stage::Writing).await?;
+        blocking(move || staging.apply(&changes)).await?;
+        checkout.backdate_draft()?;
+        obstacles::refresh(&draft.without_filters(&settings)).await
+    }
+
     /// Brings the checkout in line with the branch, and tells whether the branch has moved.
     async fn settle(&self, journal: &Journal) -> Result<bool> {
         let Receipt { branch, new, .. } = &journal.receipt;
         let moved = journal.stage == Stage::Moving && self.repo.branch_has(branch, new).await?;
         if let Some(checkout) = journal.checkout.as_ref().filter(|checkout| checkout.exists()) {
-            let git = checkout.aim(self.folder.watch(self.repo.git.clone()));
             let settled = match journal.stage {
                 Stage::Checking => Ok(()),
-                _ if moved => Ok(undo::finish(checkout, &git, &journal.receipt).await?),
-                _ => undo::take_back(checkout, &git, new, self.changes(journal).await?).await,
+                _ if moved => {
+                    Ok(undo::finish(checkout, &self.inert_git(checkout).await?, &journal.receipt)
+                        .await?)
+                }
+                _ => self.take_back(journal, checkout).await,
             };
             // Files that cannot be put back yet must not keep the user from running git.
             settled.and(checkout.unlock(new))?;
         }
         if !moved {
-            self.close()?;
+            self.close().await?;
         }
         Ok(moved)
+    }
+
+    async fn take_back(&self, journal: &Journal, checkout: &Checkout) -> Result<()> {
+        checkout.lock(&journal.receipt.new).await?;
+        let (git, changes) = tokio::try_join!(self.inert_git(checkout), self.changes(journal))?;
+        undo::take_back(self.folder.staging(checkout), &git, changes).await
+    }
+
+    /// Git for a checkout that can hold files of the session's.
+    async fn inert_git(&self, checkout: &Checkout) -> Result<Git> {
+        let git = checkout.aim(self.folder.watch(self.repo.git.clone()));
+        let settings = GitSettings::read(&git).await?;
+        Ok(git.without_filters(&settings))
     }
 
     async fn changes(&self, journal: &Journal) -> Result<Vec<Delta>> {

@@ -1,4 +1,4 @@
-//! Whether a checkout can take a change without losing anything, or running any of it.
+//! Whether a checkout can take a change without losing anything.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -24,12 +24,6 @@ pub(super) async fn check(
         Err(Error::new(ErrorKind::Conflict, format!("the merge would {what} in {tree}: {paths}"))
             .with_hint(hint))
     };
-
-    let scripts = filter_scripts(git, &changes).await?;
-    if !scripts.is_empty() {
-        let hint = "switch that checkout to another branch, merge again, and then switch back";
-        return refuse("change and then run your git filter", &scripts, hint);
-    }
 
     refresh(git).await?;
     let listing =
@@ -70,32 +64,6 @@ pub(super) async fn check(
 pub(super) async fn refresh(git: &Git) -> Result<()> {
     let flags = ["-q", "--ignore-submodules", "--unmerged", "--refresh"];
     git.call("update-index").args(flags).optional().await.map(drop)
-}
-
-/// The changed files that one of the user's filters names in its command. Git would write the
-/// agent's version, and run it for the next file.
-async fn filter_scripts(git: &Git, changes: &[Delta]) -> Result<Vec<PathBuf>> {
-    let query = ["-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$"];
-    let settings = git.call("config").args(query).optional().await?.unwrap_or_default().text();
-    let commands = settings.split('\0').filter_map(|setting| Some(setting.split_once('\n')?.1));
-    let mut named = Vec::new();
-    for command in commands {
-        let words = command.split(|c: char| c.is_whitespace() || "'\";|&<>()=".contains(c));
-        let mut previous = "";
-        for word in words.filter(|word| !word.is_empty()) {
-            // `python -m` looks for its module in the working folder first.
-            let module = word.split('.').next().filter(|_| previous == "-m");
-            let is_named = |path: &&PathBuf| {
-                let top = path.iter().next().and_then(|top| Path::new(top).file_stem());
-                Path::new(word).ends_with(path) || module.is_some_and(|m| top == Some(m.as_ref()))
-            };
-            named.extend(changes.iter().map(|file| &file.path).filter(is_named).cloned());
-            previous = word;
-        }
-    }
-    named.sort();
-    named.dedup();
-    Ok(named)
 }
 
 /// What lies where the change puts a new file, and is not removed by it. Git would overwrite the

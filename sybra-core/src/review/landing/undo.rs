@@ -1,19 +1,13 @@
 //! Putting a checkout right after a landing stopped halfway.
-//!
-//! The user may have worked in it since, so a file is touched only if it provably holds nothing of
-//! theirs: it is missing, or is what the landing wrote, or is the start of that.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::checkout::{first_on_disk, remove};
-use super::obstacles::refresh;
-use super::{Checkout, Journal, Receipt};
-use crate::git::{Delta, Entry, Git, index_info, to_path};
-use crate::model::{FileMode, ObjectId, Result};
+use super::checkout::remove;
+use super::{Checkout, Journal, Receipt, Staging};
+use crate::git::{Delta, Git, to_path};
+use crate::model::{ObjectId, Result};
 use crate::store::blocking;
 
 /// Gives the checkout the index that goes with its files, now that the branch has moved.
@@ -36,121 +30,23 @@ pub(super) async fn finish(checkout: &Checkout, git: &Git, receipt: &Receipt) ->
     if carried.output().await?.success() { checkout.adopt_draft() } else { Ok(()) }
 }
 
-/// Takes back whatever part of `changes` has been written.
-pub(super) async fn take_back(
-    checkout: &Checkout,
-    git: &Git,
-    commit: &ObjectId,
-    mut changes: Vec<Delta>,
-) -> Result<()> {
-    checkout.lock(commit).await?;
-    let index = Index::read(git).await?;
-    changes.retain(|file| index.ids.get(&file.path) == file.old.as_ref().map(|old| &old.id));
-
-    let as_old = matching(checkout, git, changes.iter().map(|f| (&f.path, &f.old))).await?;
-    changes.retain(|file| !as_old.contains(&file.path));
-    let as_new = matching(checkout, git, changes.iter().map(|f| (&f.path, &f.new))).await?;
-    let mut written = Vec::new();
-    for file in &changes {
-        let found =
-            first_on_disk(&checkout.tree, &file.path).filter(|(part, _)| *part == file.path);
-        let is_ours = match found.map(|(_, found)| found.file_type()) {
-            None => true,
-            Some(kind) if kind.is_dir() => true,
-            Some(_) if as_new.contains(&file.path) => true,
-            Some(kind) => kind.is_file() && is_cut_short(git, &checkout.tree, file).await?,
-        };
-        written.extend(is_ours.then(|| file.path.clone()));
-    }
-
-    let tree = checkout.tree.clone();
-    let missing = blocking(move || {
-        written.iter().try_for_each(|path| erase(&tree, path))?;
-        written.retain(|path| index.present.contains(path) && first_on_disk(&tree, path).is_none());
-        Ok(written
-            .iter()
-            .flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat())
-            .collect::<Vec<_>>())
-    })
-    .await?;
-    let restore = checkout.draft(git)?.call("checkout-index").args(["--index", "-z", "--stdin"]);
-    restore.input(missing).run().await?;
-    checkout.adopt_draft()
+/// Takes back whatever part of `changes` has been written, except what the user has staged since.
+pub(super) async fn take_back(staging: Staging, git: &Git, mut changes: Vec<Delta>) -> Result<()> {
+    let index = read_index(git).await?;
+    changes.retain(|file| index.get(&file.path) == file.old.as_ref().map(|old| &old.id));
+    blocking(move || staging.revert(&changes)).await
 }
 
-/// What the checkout's own index holds.
-struct Index {
-    ids: HashMap<PathBuf, ObjectId>,
-    /// The paths that a sparse checkout does not leave out.
-    present: HashSet<PathBuf>,
-}
-
-impl Index {
-    async fn read(git: &Git) -> Result<Self> {
-        let listing = git.call("ls-files").args(["-t", "--stage", "-z"]).run().await?.stdout;
-        let mut index = Self { ids: HashMap::new(), present: HashSet::new() };
-        for record in listing.split(|byte| *byte == 0) {
-            let Some(tab) = memchr::memchr(b'\t', record) else { continue };
-            let (fields, path) =
-                (String::from_utf8_lossy(&record[..tab]), to_path(&record[tab + 1..]));
-            index.ids.insert(path.clone(), fields.split(' ').nth(2).unwrap_or_default().parse()?);
-            index.present.extend(fields.starts_with('H').then_some(path));
-        }
-        Ok(index)
+async fn read_index(git: &Git) -> Result<HashMap<PathBuf, ObjectId>> {
+    let listing = git.call("ls-files").args(["--stage", "-z"]).run().await?.stdout;
+    let mut index = HashMap::new();
+    for record in listing.split(|byte| *byte == 0) {
+        let Some(tab) = memchr::memchr(b'\t', record) else { continue };
+        let fields = String::from_utf8_lossy(&record[..tab]);
+        let id = fields.split(' ').nth(1).unwrap_or_default().parse()?;
+        index.insert(to_path(&record[tab + 1..]), id);
     }
-}
-
-/// The paths whose files are exactly the given versions, as git sees it through filters.
-async fn matching<'a>(
-    checkout: &Checkout,
-    git: &Git,
-    versions: impl Iterator<Item = (&'a PathBuf, &'a Option<Entry>)> + Send,
-) -> Result<HashSet<PathBuf>> {
-    let (mut paths, mut info) = (HashSet::new(), Vec::new());
-    for (path, version) in versions {
-        if let Some(version) = version.as_ref().filter(|entry| entry.mode != FileMode::Submodule) {
-            info.extend(index_info(path, 0, version));
-            paths.insert(path.clone());
-        }
-    }
-    let probe = checkout.probe(git)?;
-    probe.call("update-index").args(["-z", "--index-info"]).input(info).run().await?;
-    refresh(&probe).await?;
-    let differing = probe.call("diff-files").args(["--name-only", "-z"]).run().await?.stdout;
-    for path in differing.split(|byte| *byte == 0) {
-        paths.remove(&to_path(path));
-    }
-    Ok(paths)
-}
-
-/// Whether the file is the start of one of its versions: git was stopped while writing it.
-async fn is_cut_short(git: &Git, tree: &Path, file: &Delta) -> Result<bool> {
-    let Ok(found) = tokio::fs::read(tree.join(&file.path)).await else { return Ok(false) };
-    if found.is_empty() {
-        return Ok(true);
-    }
-    let mut path = OsString::from("--path=");
-    path.push(&file.path);
-    for version in file.new.iter().chain(&file.old) {
-        let whole = git.call("cat-file").arg("--filters").arg(&path).arg(version.id.as_str());
-        if whole.output().await.is_ok_and(|whole| whole.stdout.starts_with(&found)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Removes the file at `path`, and then the folders on that path that are empty.
-fn erase(tree: &Path, path: &Path) -> Result<()> {
-    match first_on_disk(tree, path) {
-        Some((part, _)) if part != path => return Ok(()),
-        Some((_, found)) if !found.is_dir() => remove(&tree.join(path))?,
-        _ => {}
-    }
-    for folder in path.ancestors().filter(|folder| !folder.as_os_str().is_empty()) {
-        std::fs::remove_dir(tree.join(folder)).ok();
-    }
-    Ok(())
+    Ok(index)
 }
 
 /// Removes the locks that `git update-ref` leaves if it is killed.

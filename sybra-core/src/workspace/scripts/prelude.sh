@@ -9,6 +9,14 @@ agent() { git --git-dir="$PRIVATE" --work-tree=. "$@"; }
 shadow() { GIT_SHALLOW_FILE="$STORE/shallow" git --git-dir="$SHADOW" --work-tree=. "$@"; }
 store() { git --git-dir="$STORE" "$@"; }
 
+# Runs a command whose commits have the same id whenever they have the same content.
+as_sybra() (
+    export GIT_AUTHOR_NAME=Sybra GIT_AUTHOR_EMAIL=sybra@localhost
+    export GIT_COMMITTER_NAME=Sybra GIT_COMMITTER_EMAIL=sybra@localhost
+    export GIT_AUTHOR_DATE='@946684800 +0000' GIT_COMMITTER_DATE='@946684800 +0000'
+    "$@"
+)
+
 # Unlike `echo`, it leaves backslashes alone.
 echo_line() { printf '%s\n' "$1"; }
 

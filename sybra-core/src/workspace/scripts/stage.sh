@@ -63,6 +63,7 @@ if [ -f .gitmodules ]; then
         sed -n 's/^:160000 160000 [^ ]* \([^ ]*\) M/\1/p' |
         while IFS=$TAB read -r commit path; do
             store cat-file -e "$commit" 2>/dev/null || continue
+            ! git -C "./$path" log -g -1 --format=%gs 2>/dev/null | grep -q '^commit' || continue
             agent ls-files -s -- ":(literal)$path" | sed -n "/ 0$TAB/p" |
                 shadow update-index --index-info
         done
@@ -70,11 +71,9 @@ fi
 
 tree=$(shadow write-tree)
 commit=$head
-if [ "$tree" != "$(shadow rev-parse "$head^{tree}")" ]; then
-    commit=$(
-        export GIT_AUTHOR_NAME=Sybra GIT_AUTHOR_EMAIL=sybra@localhost
-        export GIT_COMMITTER_NAME=Sybra GIT_COMMITTER_EMAIL=sybra@localhost
-        export GIT_AUTHOR_DATE='@946684800 +0000' GIT_COMMITTER_DATE='@946684800 +0000'
-        shadow commit-tree -p "$head" -m 'Uncommitted work' "$tree"
-    )
+merging=$(commit_of agent MERGE_HEAD) || merging=
+if [ -n "$merging" ] || [ "$tree" != "$(shadow rev-parse "$head^{tree}")" ]; then
+    unmerged=${merging:+$(agent ls-files --unmerged | sed 200q)}
+    commit=$(as_sybra shadow commit-tree -p "$head" ${merging:+-p "$merging"} \
+        -m 'Uncommitted work' ${unmerged:+-m "$unmerged"} "$tree")
 fi
