@@ -176,7 +176,8 @@ pub async fn gc_reaps_what_a_killed_owner_left(engine: Engine<impl Sandbox>) {
     owner.aborter()();
     owner.wait().await;
     until("the jail ends by itself", async || !runs().await).await;
-    assert_eq!(sybra.gc(Gc::default()).await.unwrap().errors.len(), 0);
+    let report = sybra.gc(Gc::default()).await.unwrap();
+    assert_eq!((report.errors.len(), report.orphans.len()), (0, 1));
     assert_eq!(rig.listed(&label).await, "");
     settles_as(&session, Status::Interrupted).await;
     assert_eq!(inside(&session, "cat work").await, "work");

@@ -155,7 +155,11 @@ pub(super) async fn attach(app: &App, session: &Session) -> Outcome {
             .into());
     }
     match terminal::lend(&command, None).await? {
-        0 => report(app, session).await,
+        0 => {
+            // An owner that is ending the run answers only once it has recorded how.
+            session.frame().await.ok();
+            report(app, session).await
+        }
         code => Err(Error::new(ErrorKind::Io, format!("`{command}` exited with code {code}"))
             .with_hint(format!("run `sybra show {id}` to see whether the run is still live"))
             .into()),

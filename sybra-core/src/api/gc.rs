@@ -8,6 +8,7 @@ use super::{Session, Sybra};
 use crate::model::{
     AuditEntry, DiskUse, Error, ErrorKind, GcReport, Result, SessionId, Status, Timestamp,
 };
+use crate::process::Cell;
 use crate::store::{FileLock, Selection, SessionRecord, blocking};
 use crate::workspace::{Ground, Spares, Stores, Workspace, folders};
 
@@ -111,6 +112,9 @@ impl Collector {
         }
         let engine = &session.engine;
         let record = engine.refreshed(record).await?;
+        if record.owner_pid.is_none() && Cell::has_orphan(&engine.paths(&record.id).jails()) {
+            self.report.orphans.push(format!("a sandbox that session {} left behind", record.id));
+        }
         if record.owner_pid.is_none() && !self.options.dry_run {
             // Taking the session ends whatever a dead owner left running.
             drop(engine.lease(&record.id).await?);

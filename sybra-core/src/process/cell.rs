@@ -66,6 +66,16 @@ impl Cell {
         tokio::spawn(closing).await.unwrap_or(Ok(()))
     }
 
+    /// Whether `jails` has one whose holder has died.
+    pub fn has_orphan(jails: &Path) -> bool {
+        let mut locks = std::fs::read_dir(jails)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path().join("lock"));
+        locks.any(|lock| lock.exists() && !FileLock::is_held(&lock))
+    }
+
     /// Ends the jails under `jails` whose holders have died, and counts those that are still held.
     pub async fn reap(sandbox: &dyn Sandbox, jails: &Path) -> Result<usize> {
         if !jails.exists() {

@@ -6,7 +6,7 @@ use super::Site;
 use super::checkout::Destination;
 use super::confined::patiently;
 use super::source::Source;
-use crate::git::{Git, failure, to_path};
+use crate::git::{Git, to_path};
 use crate::model::{Error, ErrorKind, Result};
 
 /// Takes the file `$1` through its filter, out of git and back in.
@@ -33,8 +33,8 @@ impl Site<'_> {
 }
 
 fn refusal(source: &Source, filter: &str, said: &str) -> Error {
-    let cause = failure("there", said);
-    let message = format!("your git filter `{filter}` cannot run in the sandbox: {cause}");
+    let cause = said.lines().next().unwrap_or_default();
+    let message = format!("your git filter `{filter}` cannot run in the sandbox: {cause:.500}");
     let keys = source.git_dir.join(filter);
     let needs = match keys.strip_prefix(source.main_checkout()).unwrap_or(&keys) {
         named if keys.exists() => format!("add `read = [{:?}]`", named.to_string_lossy()),

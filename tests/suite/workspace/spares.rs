@@ -94,9 +94,13 @@ async fn a_spare_that_was_touched_or_is_too_wide_is_not_used() {
 async fn filters_run_for_the_session_and_not_for_the_spare() {
     let bench = Bench::large().await;
     bench.commit(".gitattributes", "*.key filter=lock\n").await;
+    bench.sh("echo locked >~/key").await;
+    bench.configure("read = ['~/key']").await;
     let set = "git config filter.lock";
     bench
-        .sh(&format!("{set}.smudge 'cat - ~/key'; {set}.clean 'head -1'; {set}.required true"))
+        .sh(&format!(
+            "{set}.smudge \"cat - $HOME/key\"; {set}.clean 'head -1'; {set}.required true"
+        ))
         .await;
     let spare = bench.prewarm().await;
     assert!(!bench.spares()[0].join("tree/b.key").exists());

@@ -185,11 +185,12 @@ impl Checkout {
     }
 
     /// Git never edits an index in place, so a link serves, and it keeps the date by which git
-    /// tells whether a file can have changed unnoticed.
+    /// tells whether a file can have changed unnoticed. A split one would write files that the
+    /// real index shares.
     fn with_copy(&self, git: &Git, name: &str) -> Result<Git> {
         let (index, copy) = (self.git_dir.join("index"), self.clear(name)?);
         fs::hard_link(&index, &copy).on_path("copy", &index)?;
-        Ok(git.clone().index(&copy))
+        Ok(git.clone().index(&copy).config("core.splitIndex", "false"))
     }
 
     /// Gives the draft the index's date, so that git doubts every file that it doubted before.

@@ -17,7 +17,7 @@ if [ -f "$PRIVATE/info/sparse-checkout" ]; then
     sed "s/^[^$TAB]*$TAB//" "$SHADOW/sparse" | shadow update-index --skip-worktree --stdin
 fi
 
-is_submodule() { git config -f .gitmodules --fixed-value --get-regexp '\.path$' "$1" >/dev/null 2>&1; }
+is_submodule() { shadow config -f .gitmodules --fixed-value --get-regexp '\.path$' "$1" >/dev/null 2>&1; }
 was_submodule() { [ -f "$1/.git/sybra" ]; }
 
 # Git adds a nested repository as plain files once the index has an entry under its folder.
