@@ -150,6 +150,14 @@ pub async fn what_is_missing_is_named(engine: Engine<impl Sandbox>) {
     let session = rig.sybra().await.conversation("Hello").provider("codex").start().await.unwrap();
     let error = settles_as(&session, Status::Failed).await.error.unwrap();
     assert!(error.message().contains("image has no `codex`"), "{error}");
+
+    rig.commit(".gitattributes", "README.md filter=hosts\n").await;
+    rig.sh("git config filter.hosts.clean 'command -v tmux >/dev/null && cat'").await;
+    let error = match rig.scripted(&rig.sybra().await, "true").start().await {
+        Ok(session) => settles_as(&session, Status::Failed).await.error.unwrap(),
+        Err(error) => error,
+    };
+    assert!(error.message().contains("filter `hosts` cannot run"), "{error}");
 }
 
 pub async fn gc_reaps_what_a_killed_owner_left(engine: Engine<impl Sandbox>) {

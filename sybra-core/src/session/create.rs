@@ -47,7 +47,7 @@ impl Engine {
             return Ok(created);
         }
         let build = async {
-            if let Some(origin) = origin {
+            if let Some(origin) = origin.clone() {
                 self.new_workspace(&record)?
                     .create(origin, self.settings.history, &*progress)
                     .await?;
@@ -60,7 +60,9 @@ impl Engine {
             if let Some(caches) = caches {
                 do_without_cache(caches.keep(self.paths(&id).home()).await);
             }
-            Ok(())
+            // This comes last, since a filter can need what the setup script installs.
+            let Some(origin) = &origin else { return Ok(()) };
+            self.new_workspace(&record)?.try_filters(origin).await
         };
         self.undo_on_error(&id, build.await).await?;
         let entry = AuditEntry::new("session.created", self.env.user(), record.title);

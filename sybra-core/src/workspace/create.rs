@@ -153,7 +153,6 @@ impl Site<'_> {
         let index = self.layout.shadow(Access::Read).host.join("index");
         self.write_settings(source)?;
         self.agent_git_dir(source).reference(&name, start).create(&private)?;
-        self.try_filters(source, Destination { tree: &self.layout.tree(), index: &index }).await?;
         let for_user = async {
             let branch = source.git.call("update-ref").args(["-m", "sybra: create the session"]);
             branch.args([&name, start.as_str(), ""]).run().await?;

@@ -1,56 +1,55 @@
-//! The user's filters inside a jail, where every snapshot needs them.
+//! Making sure that the user's filters work in a jail, where every snapshot needs them.
 
-use std::path::PathBuf;
-
-use super::Site;
-use super::checkout::Destination;
 use super::confined::patiently;
+use super::folders::exists;
 use super::source::Source;
-use crate::git::{Git, to_path};
+use super::{Origin, Site, Workspace};
+use crate::backend::Command;
 use crate::model::{Error, ErrorKind, Result};
+use crate::process::Cell;
 
-/// Takes the file `$1` through its filter, out of git and back in.
-const ROUND_TRIP: &str = r#"shadow cat-file --filters ":0:$1" >"$SHADOW/sample"
-shadow hash-object --stdin --path="$1" <"$SHADOW/sample""#;
+impl Workspace {
+    /// Refuses if one of the filters of `origin` fails in a jail, as one does whose key stays
+    /// outside. Nothing that an agent did to that filter's files could be saved.
+    pub async fn try_filters(&self, origin: &Origin) -> Result<()> {
+        let site = self.site().await?;
+        let Some(trial) = site.filter_trial(&origin.source) else { return Ok(()) };
+        let cell = site.reading_cell().await?;
+        let tried = origin.source.try_filters(&cell, trial).await;
+        cell.close().await.and(tried)
+    }
+}
 
 impl Site<'_> {
-    /// Refuses a new tree if one of its filters fails in a jail, as one does whose key stays outside.
-    /// Nothing that the agent did to that filter's files could be saved.
-    pub(super) async fn try_filters(&self, source: &Source, new: Destination<'_>) -> Result<()> {
-        let git = new.aim(source.git.clone());
-        // Git LFS has its files from `share_lfs`, and one of them can take long to read.
-        for filter in source.filters().into_iter().filter(|name| *name != "lfs") {
-            let Some(file) = filtered_files(&git, &[filter]).await?.pop() else { continue };
-            let (cell, script) = (self.reading_cell().await?, self.script(ROUND_TRIP).arg(file));
-            let output = patiently(cell.output(script, &[])).await;
-            let output = cell.close().await.and(output)?;
-            if !output.success() {
-                return Err(refusal(source, filter, &output.stderr));
-            }
+    /// The script that tries the filters of `source`, if it has any that can be in use.
+    pub(super) fn filter_trial(&self, source: &Source) -> Option<Command> {
+        let mut filters = source.filters();
+        // Git LFS is set up for every repository of a machine, and used by few.
+        filters.retain(|name| *name != "lfs" || exists(&self.stores.base().join("lfs")));
+        let script = self.script(include_str!("scripts/try_filters.sh"));
+        (!filters.is_empty()).then(|| script.env("FILTERS", filters.join(" ")))
+    }
+}
+
+impl Source {
+    /// Runs a [`Site::filter_trial`] in `jail`.
+    pub(super) async fn try_filters(&self, jail: &Cell, trial: Command) -> Result<()> {
+        let output = patiently(jail.output(trial, &[])).await?;
+        if output.success() {
+            return Ok(());
         }
-        Ok(())
+        let (tried, cause) = (output.text(), output.stderr.lines().next().unwrap_or_default());
+        let filter = tried.lines().last().unwrap_or_default();
+        let message =
+            format!("your git filter `{filter:.100}` cannot run in the sandbox: {cause:.500}");
+        let keys = self.git_dir.join(filter);
+        let named = keys.strip_prefix(self.main_checkout()).unwrap_or(&keys).to_string_lossy();
+        let grant = match filter != "lfs" && self.filters().contains(&filter) && keys.exists() {
+            true => format!("if the agent may have its key, add `read = [{named:?}]`"),
+            false => "list its program and its files under `read`".to_owned(),
+        };
+        Err(Error::new(ErrorKind::Repository, message).with_hint(format!(
+            "{grant} in .sybra/config.toml and commit that; an image needs the program too"
+        )))
     }
-}
-
-fn refusal(source: &Source, filter: &str, said: &str) -> Error {
-    let cause = said.lines().next().unwrap_or_default();
-    let message = format!("your git filter `{filter}` cannot run in the sandbox: {cause:.500}");
-    let keys = source.git_dir.join(filter);
-    let needs = match keys.strip_prefix(source.main_checkout()).unwrap_or(&keys) {
-        named if keys.exists() => format!("add `read = [{:?}]`", named.to_string_lossy()),
-        _ => "list its program and its files under `read`".to_owned(),
-    };
-    Error::new(ErrorKind::Repository, message).with_hint(format!(
-        "if the agent may read what the filter needs, {needs} in .sybra/config.toml and commit that"
-    ))
-}
-
-/// The files in the index of `git` that go through one of `filters`.
-pub(super) async fn filtered_files(git: &Git, filters: &[&str]) -> Result<Vec<PathBuf>> {
-    if filters.is_empty() {
-        return Ok(Vec::new());
-    }
-    let patterns = filters.iter().map(|name| format!(":(attr:filter={name})"));
-    let names = git.call("ls-files").args(["-z", "--"]).args(patterns).run().await?.stdout;
-    Ok(names.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(to_path).collect())
 }

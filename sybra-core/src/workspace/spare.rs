@@ -11,11 +11,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::Destination;
-use super::filters::filtered_files;
 use super::folders::{self, children};
 use super::source::Source;
 use super::{Site, Stores, scan};
 use crate::backend::Command;
+use crate::git::{Git, to_path};
 use crate::model::{Context, HostEnv, ObjectId, Result};
 use crate::store::{FileLock, Paths, blocking, create_private_dir};
 
@@ -190,6 +190,16 @@ impl Spare {
     fn index(&self) -> PathBuf {
         self.0.join("index")
     }
+}
+
+/// The files in the index of `git` that go through one of `filters`.
+async fn filtered_files(git: &Git, filters: &[&str]) -> Result<Vec<PathBuf>> {
+    if filters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let patterns = filters.iter().map(|name| format!(":(attr:filter={name})"));
+    let names = git.call("ls-files").args(["-z", "--"]).args(patterns).run().await?.stdout;
+    Ok(names.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(to_path).collect())
 }
 
 /// The disk space that a checkout of `commit` takes, if it has enough files to be slow.

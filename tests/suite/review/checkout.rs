@@ -69,6 +69,16 @@ async fn files_and_folders_can_change_places() {
 }
 
 #[tokio::test]
+async fn modes_and_links_land_and_the_index_knows_the_new_files() {
+    let bench = Bench::with("ln -s a.txt link").await;
+    let session = bench
+        .session("chmod +x a.txt; rm b.txt link; ln -s ~ b.txt; mkdir link; touch link/x")
+        .await;
+    land(&session, Merge::default()).await;
+    bench.sh("git diff-files --quiet; test -x a.txt -a -L b.txt -a ! -L link -a -f link/x").await;
+}
+
+#[tokio::test]
 async fn the_branch_can_be_checked_out_here_elsewhere_or_nowhere() {
     let places = [
         ("true", Some(".")),

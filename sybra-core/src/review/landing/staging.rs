@@ -124,14 +124,15 @@ fn remove_folders(folder: &Path) -> io::Result<()> {
     fs::remove_dir(folder)
 }
 
-/// Removes the file at `path`, and if it is to stay away, the folders on that path that are empty.
+/// Removes the file or empty folder at `path`, and if it is to stay away, the empty ones above it.
 fn erase(tree: &Path, path: &Path, for_good: bool) -> Result<()> {
     match first_on_disk(tree, path) {
         Some((part, _)) if part != path => return Ok(()),
         Some((_, found)) if !found.is_dir() => remove(&tree.join(path))?,
         _ => {}
     }
-    for folder in path.ancestors().filter(|folder| for_good && !folder.as_os_str().is_empty()) {
+    let folders = path.ancestors().take(if for_good { usize::MAX } else { 1 });
+    for folder in folders.filter(|folder| !folder.as_os_str().is_empty()) {
         fs::remove_dir(tree.join(folder)).ok();
     }
     Ok(())

@@ -9,11 +9,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::capture::Look;
 use super::confined::{self, flag, patiently, script_failure};
 use super::settings::{GitDir, HashFormat};
+use super::source::Source;
 use super::stores::MAX_PACK;
 use super::{Site, Workspace, folders};
 use crate::backend::{Access, Command, Mount, Sandbox};
@@ -83,13 +85,20 @@ impl Ferry {
     pub async fn load(cargo: Cargo, jail: &Cell) -> Result<Self> {
         let mut ferry = Self { cargo, transit: Self::mount(jail.scratch()).host, last: None };
         let site = ferry.lock().await?;
-        ferry.create_transit(site.as_ref()).await?;
+        let source = OptionFuture::from(site.as_ref().map(Site::source)).await.transpose()?;
+        let workspace = site.as_ref().zip(source.as_ref());
+        ferry.create_transit(workspace).await?;
         let home = ferry.companion(site.as_ref()).await?;
         let first = confined::run(home, ferry.wrap(site.as_ref(), Trip::Regular), &[])
             .await?
             .text()
             .parse()?;
         jail.jail().load().await?;
+        if let Some((site, source)) = workspace
+            && let Some(trial) = site.filter_trial(source)
+        {
+            source.try_filters(jail, ferry.in_transit(trial)).await?;
+        }
         drop(site);
         ferry.last = Some(first);
         Ok(ferry)
@@ -168,18 +177,19 @@ impl Ferry {
                 .envs([("LAST", record.last.head.as_str()), ("START", record.start.as_str())]),
             None => confined::script(&body).dir(&self.transit).env("STORE", &self.transit),
         };
-        script
-            .args(&self.cargo.folders)
-            .envs(["HOME", "TMPDIR", "SHADOW"].map(|name| (name, &self.transit)))
-            .env("OLD", self.last.as_ref().map_or("", ObjectId::as_str))
+        let last = self.last.as_ref().map_or("", ObjectId::as_str);
+        self.in_transit(script).args(&self.cargo.folders).env("OLD", last)
     }
 
-    async fn create_transit(&self, site: Option<&Site<'_>>) -> Result<()> {
+    fn in_transit(&self, script: Command) -> Command {
+        script.envs(["HOME", "TMPDIR", "SHADOW"].map(|name| (name, &self.transit)))
+    }
+
+    async fn create_transit(&self, workspace: Option<(&Site<'_>, &Source)>) -> Result<()> {
         let mut format = HashFormat::Sha1;
-        match site {
-            Some(site) => {
-                let source = site.source().await?;
-                site.shadow_git_dir(&source).create(&self.transit)?;
+        match workspace {
+            Some((site, source)) => {
+                site.shadow_git_dir(source).create(&self.transit)?;
                 // With what the shadow knows of the files, they need not be read again.
                 let index = site.layout.shadow(Access::Read).host.join("index");
                 folders::copy_index(&index, &self.transit.join("index")).await.ok();
@@ -206,9 +216,7 @@ impl Ferry {
     }
 
     async fn lock(&self) -> Result<Option<Site<'_>>> {
-        futures::future::OptionFuture::from(self.cargo.workspace.as_ref().map(Workspace::lock))
-            .await
-            .transpose()
+        OptionFuture::from(self.cargo.workspace.as_ref().map(Workspace::lock)).await.transpose()
     }
 }
 
