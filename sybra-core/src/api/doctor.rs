@@ -70,16 +70,18 @@ impl Sybra {
             ),
             Finding::new("tmux", Health::Warning, self.version("tmux", "-V").await),
         ];
+        // The agents of an image that does not start cannot be tried, and the host's say nothing.
+        let has_agents =
+            jail.is_ok() || !sandbox.as_ref().is_ok_and(|it| it.capabilities().brings_programs);
         let default = engine.default_provider().unwrap_or_default();
         for provider in engine.plugins.providers.iter().filter(|it| !engine.is_disabled(it.name()))
         {
             let name = provider.name();
             let weight = if name == default { Health::Failed } else { Health::Warning };
-            findings.push(Finding::new(
-                name,
-                weight,
-                self.try_agent(provider, jail.as_deref().ok()).await,
-            ));
+            if has_agents {
+                let tried = self.try_agent(provider, jail.as_deref().ok()).await;
+                findings.push(Finding::new(name, weight, tried));
+            }
             findings.push(Finding::new(
                 &format!("{name} credential"),
                 weight,
