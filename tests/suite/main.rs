@@ -9,6 +9,7 @@ mod automation;
 mod gateway;
 mod house_rules;
 mod interactive;
+mod issue_bot;
 mod review;
 mod supervision;
 mod waiting;

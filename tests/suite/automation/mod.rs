@@ -1,7 +1,7 @@
 //! Tasks, workflows, loops and the orchestrator. The scripted agent runs a task's body as a script.
 
 mod files;
-mod forge;
+pub mod forge;
 mod loops;
 mod pulls;
 mod serve;
