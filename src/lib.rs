@@ -36,10 +36,11 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `acp` | a provider for any agent that speaks the Agent Client Protocol |
 //! | `automation` | tasks, workflows, loops and an orchestrator |
 //! | `kubernetes` | the Kubernetes sandbox |
 //! | `schema` | `schemars::JsonSchema` for the types that are serialised |
-//! | `testing` | a scratch machine and a scripted model, for tests that need no account |
+//! | `testing` | a scratch machine, a scripted model and the conformance suites, for tests that need no account |
 
 #![warn(clippy::exit, clippy::print_stderr, clippy::print_stdout)]
 
@@ -54,6 +55,8 @@ pub use sybra_core::*;
 
 /// The built-in agents.
 pub mod providers {
+    #[cfg(feature = "acp")]
+    pub use sybra_providers::{Acp, ModelApi};
     pub use sybra_providers::{Claude, Codex};
 }
 
@@ -92,6 +95,12 @@ pub fn builder(state_dir: impl Into<PathBuf>, env: HostEnv) -> Builder {
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+
+    #[doc = include_str!("../docs/agents.md")]
+    struct Agents;
+
+    #[doc = include_str!("../docs/extending.md")]
+    struct Extending;
 
     #[doc = include_str!("../docs/embedding.md")]
     struct Embedding;

@@ -2,6 +2,7 @@
 //!
 //! A [`Lab`] is a home folder, a repository and a model that exist for one test. In it the real
 //! agents run against a [`Script`], and the provider `scripted` runs its prompt as a shell script.
+//! [`conformance`] tests a provider of your own there.
 //!
 //! ```
 //! use sybra::Ask;
@@ -15,6 +16,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod conformance;
 mod lab;
 
 pub use lab::Lab;

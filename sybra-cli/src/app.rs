@@ -94,6 +94,7 @@ impl App {
     pub fn builder(&self) -> Result<Builder> {
         let config = self.config()?;
         let builder = sybra::builder(self.home()?, self.env.clone()).settings(config.settings());
+        let builder = config.acp_agents().fold(builder, Builder::provider);
         let builder = config.with_engines(builder, &self.env);
         let builder = config.key_commands(&self.env).fold(builder, Builder::credentials);
         Ok(builder.credentials(self.key_file()?))

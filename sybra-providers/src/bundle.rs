@@ -46,20 +46,33 @@ impl Bundle {
         wanted: for<'a> fn(&'a Path) -> bool,
         fill: fn(&mut Self, &RunSpec, &[RepoFile]),
     ) -> Result<()> {
-        let (repo, spec, to) = (cx.repo_files(wanted).await?, cx.spec().clone(), root.to_owned());
-        let written = tokio::task::spawn_blocking(move || {
+        let (repo, spec) = (cx.repo_files(wanted).await?, cx.spec().clone());
+        let make = move || {
             let mut bundle = Self::default();
             fill(&mut bundle, &spec, &repo);
-            bundle.write(&to).map(|()| bundle.notices())
-        });
-        let notices = written.await.unwrap_or_else(|cause| Err(cause.into())).map_err(|cause| {
-            Error::new(ErrorKind::Io, format!("cannot write {}: {cause}", root.display()))
-                .with_hint("check that the state folder is yours to write and has free space")
-        })?;
+            bundle
+        };
+        let notices = Self::save(root, make).await?;
         for notice in notices.into_iter().filter(|_| cx.spec().resume.is_none()) {
             cx.emit(EventKind::notice(notice)).await;
         }
         Ok(())
+    }
+
+    /// Writes the folder `root` with what `make` gives, and says what was left out.
+    pub async fn save(
+        root: &Path,
+        make: impl FnOnce() -> Self + Send + 'static,
+    ) -> Result<Vec<String>> {
+        let to = root.to_owned();
+        let written = tokio::task::spawn_blocking(move || {
+            let bundle = make();
+            bundle.write(&to).map(|()| bundle.notices())
+        });
+        written.await.unwrap_or_else(|cause| Err(cause.into())).map_err(|cause| {
+            Error::new(ErrorKind::Io, format!("cannot write {}: {cause}", root.display()))
+                .with_hint("check that the state folder is yours to write and has free space")
+        })
     }
 
     pub fn add(&mut self, path: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) {

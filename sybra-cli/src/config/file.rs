@@ -9,6 +9,7 @@ use sybra::backend::Command;
 use sybra::{Ask, Host, McpServer, Mode, Price, Risk, Usd};
 use tracing::level_filters::LevelFilter;
 
+use super::acp::{AcpAgent, Name};
 use super::automation::{Github, Monitor, SelfMonitor};
 use super::inert::{self, Ignored};
 use super::scalars::{Cores, Size, unless_blank};
@@ -87,6 +88,7 @@ pub(super) struct Providers {
     pub wait_for_reset: Option<bool>,
     pub claude: Provider,
     pub codex: Provider,
+    pub acp: BTreeMap<Name, AcpAgent>,
 
     health_check: inert::HealthCheck,
 }

@@ -1,5 +1,6 @@
 //! `config.yaml`: the settings of this machine.
 
+mod acp;
 mod automation;
 mod engines;
 mod file;

@@ -121,6 +121,9 @@ fn a_mistake_is_one_line_with_its_place() {
         ("sandbox:\n  hosts: [https://a.test]", "is not a host"),
         ("monitor:\n  enbled: true", "did you mean `enabled`?"),
         ("mcp_servers:\n  docs: {args: [x]}", "either `command`"),
+        ("providers:\n  acp:\n    Claude: {command: x}", "is a built-in provider"),
+        ("providers:\n  acp:\n    mine: {args: [x]}", "command"),
+        ("providers:\n  acp:\n    mine: {command: x, model_api: gemini}", "anthropic"),
         ("agent: {ask: never, require_permissions: true}", "remove one of the two"),
     ] {
         let message = mistake(yaml);

@@ -1,6 +1,7 @@
 //! The built binary on a scratch machine, with the real agents, git, sandbox and tmux.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod acp;
 mod automation;
 mod bad_input;
 mod docs;

@@ -76,7 +76,7 @@ impl Case {
 
     /// What "the same request" means for an answer that is remembered: the whole command and its
     /// folder, the same paths, the same arguments or the same host. The tree is named alike in every
-    /// session. A question is never the same as another.
+    /// session. A question or an unknown action is never the same as another.
     pub fn key(&self, scope: &Scope) -> Option<String> {
         let in_tree =
             |path: &std::path::Path| path.strip_prefix(&scope.tree).unwrap_or(path).to_owned();
@@ -94,6 +94,7 @@ impl Case {
                     format!("edit {:?}", paths(edit))
                 }
                 Action::Fetch { url } => format!("fetch {url}"),
+                Action::Unknown => return None,
                 _ => format!("tool {:?} {}", call.tool, call.input),
             },
             Subject::Question { .. } | Subject::Escalation { .. } => return None,

@@ -81,6 +81,8 @@ pub enum Action {
     Internal,
     /// Anything else.
     Other,
+    /// The agent has said too little to tell. Such a call is red, and no answer to it is remembered.
+    Unknown,
 }
 
 /// How much harm a call could do. The order is from safest to most dangerous, and there will be no

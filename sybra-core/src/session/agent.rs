@@ -151,10 +151,13 @@ impl Engine {
         suits: impl Fn(&Agent) -> bool,
     ) -> Result<Option<Agent>> {
         let out = self.store.outages(Timestamp::now()).await?;
+        // Default caps would lapse with a provider that is not metered.
+        let is_metered = self.plugins.providers.get(than).is_ok_and(|it| it.capabilities().metered);
         for name in self.plugins.providers.names() {
             if name != than
                 && !out.contains_key(&name)
                 && let Ok(agent) = self.agent(&name, record).await
+                && (agent.provider.capabilities().metered || !is_metered)
                 && suits(&agent)
             {
                 return Ok(Some(agent));

@@ -33,8 +33,8 @@ const API_KEY: &str = "ANTHROPIC_API_KEY";
 const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
-const PACKAGE: Package =
-    Package { command: NAME, npm: "@anthropic-ai/claude-code", native: |_| None };
+const PACKAGE: Package<'_> =
+    Package { command: NAME, npm: Some("@anthropic-ai/claude-code"), native: |_| None };
 
 /// Claude Code, as the provider `claude`.
 ///

@@ -34,7 +34,7 @@ const TESTED: [u32; 3] = [0, 177, 4];
 
 const API_KEY: &str = "OPENAI_API_KEY";
 
-const PACKAGE: Package = Package { command: NAME, npm: "@openai/codex", native };
+const PACKAGE: Package<'_> = Package { command: NAME, npm: Some("@openai/codex"), native };
 
 /// Codex, as the provider `codex`.
 ///

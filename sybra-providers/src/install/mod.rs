@@ -22,20 +22,24 @@ const MANAGED_FOLDERS: [&str; 4] =
     ["installs/*/*/bin", "installs/*/*", "versions/*/bin", "tools/image/packages/*/*/bin"];
 
 /// How an agent is distributed.
-pub(crate) struct Package {
+pub(crate) struct Package<'a> {
     /// The name of its command.
-    pub command: &'static str,
-    /// Its name on npm.
-    pub npm: &'static str,
+    pub command: &'a str,
+    /// Its name on npm, if that is known.
+    pub npm: Option<&'a str>,
     /// The native program and what that needs, given the file that the command comes down to.
     pub native: fn(&Path) -> Option<Install>,
 }
 
-impl Package {
+impl Package<'_> {
     pub fn locate(&self, env: &HostEnv) -> Result<Install> {
         let missing = || {
+            let hint = match self.npm {
+                Some(name) => format!("install it with `npm install -g {name}`"),
+                None => "install it, or give its whole path and put its arguments apart".into(),
+            };
             Error::new(ErrorKind::Agent, format!("cannot find `{}` on PATH", self.command))
-                .with_hint(format!("install it with `npm install -g {}`", self.npm))
+                .with_hint(hint)
         };
         let in_home = || {
             let home = env.home()?;

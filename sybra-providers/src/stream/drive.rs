@@ -12,7 +12,7 @@ use sybra_core::backend::{Process, RunContext, Writer};
 use sybra_core::{Decision, Error, ErrorKind, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Dialogue, Effect, Effects, Lines, one_line};
 
@@ -51,7 +51,10 @@ pub(crate) async fn drive(
                 Some(input) => dialogue.input(input, &mut out),
                 None => driver.hang_up(),
             },
-            Some((key, decision)) = driver.answer() => dialogue.decided(&key, decision, &mut out),
+            Some((key, decision)) = driver.answer() => match decision {
+                Some(decision) => dialogue.decided(&key, decision, &mut out),
+                None => dialogue.woken(&key, &mut out),
+            },
             _ = &mut exit => break,
             read = stdout.read(&mut chunk) => match read {
                 Ok(read @ 1..) => lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out)),
@@ -79,12 +82,15 @@ pub(crate) async fn drive(
     Err(death(agent, code.ok(), &stderr.take_output().unwrap_or_default()))
 }
 
+/// A key, and its decision unless it is that of an alarm.
+type Answer = (String, Option<Decision>);
+
 pub(super) struct Driver<'a> {
     cx: &'a dyn RunContext,
     /// `None` once the agent's input is closed.
     outbox: Option<mpsc::UnboundedSender<Value>>,
     asked: HashMap<String, AbortHandle>,
-    answers: FuturesUnordered<Abortable<BoxFuture<'a, (String, Decision)>>>,
+    answers: FuturesUnordered<Abortable<BoxFuture<'a, Answer>>>,
 }
 
 impl<'a> Driver<'a> {
@@ -92,8 +98,8 @@ impl<'a> Driver<'a> {
         Self { cx, outbox: Some(outbox), asked: HashMap::new(), answers: FuturesUnordered::new() }
     }
 
-    /// The next decision, or `None` if nothing is asked. Cancelling loses nothing.
-    pub async fn answer(&mut self) -> Option<(String, Decision)> {
+    /// The next decision or alarm, or `None` if nothing is awaited. Cancelling loses nothing.
+    pub async fn answer(&mut self) -> Option<Answer> {
         loop {
             if let Ok((key, decision)) = self.answers.next().await? {
                 self.asked.remove(&key);
@@ -110,6 +116,7 @@ impl<'a> Driver<'a> {
                 Effect::Emit(event) => cx.emit(event).await,
                 Effect::Ask { key, call } => self.wait_for(key, cx.ask(call)),
                 Effect::Inquire { key, inquiry } => self.wait_for(key, cx.inquire(inquiry)),
+                Effect::Wake { key, after } => self.watch(key, sleep(after).map(|()| None).boxed()),
                 Effect::Withdraw { key } => self.withdraw(&key),
                 Effect::Delivered(message) => cx.delivered(&message).await,
                 Effect::Working => cx.working().await,
@@ -124,6 +131,10 @@ impl<'a> Driver<'a> {
     }
 
     pub fn wait_for(&mut self, key: String, decision: BoxFuture<'a, Decision>) {
+        self.watch(key, decision.map(Some).boxed());
+    }
+
+    fn watch(&mut self, key: String, decision: BoxFuture<'a, Option<Decision>>) {
         if self.outbox.is_none() {
             return;
         }

@@ -10,6 +10,8 @@ mod native;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::time::Duration;
+
 use serde_json::Value;
 use sybra_core::backend::{Input, Message, Outcome};
 use sybra_core::{Decision, Error, EventKind, Inquiry, ToolCall};
@@ -43,6 +45,9 @@ pub(crate) trait Dialogue: Send {
 
     /// Takes the answer to an [`Effect::Ask`] or [`Effect::Inquire`].
     fn decided(&mut self, key: &str, decision: Decision, out: &mut Effects);
+
+    /// Takes the end of an [`Effect::Wake`].
+    fn woken(&mut self, _key: &str, _out: &mut Effects) {}
 }
 
 pub(crate) type Effects = Vec<Effect>;
@@ -59,6 +64,12 @@ pub(crate) enum Effect {
     Inquire {
         key: String,
         inquiry: Inquiry,
+    },
+    /// Sets an alarm. Asking under the same key, or withdrawing that, clears it.
+    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "no other protocol needs one"))]
+    Wake {
+        key: String,
+        after: Duration,
     },
     Withdraw {
         key: String,

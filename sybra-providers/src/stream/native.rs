@@ -63,7 +63,7 @@ pub(crate) async fn host<N: Native>(
                 Some(input) => native.input(input, &mut out),
                 None => return Ok(()),
             },
-            Some((key, decision)) = driver.answer() => native.decided(&key, decision, &mut out),
+            Some((key, Some(decision))) = driver.answer() => native.decided(&key, decision, &mut out),
             Some((key, dialog)) = to_show.recv() => native.show(key, dialog),
             code = &mut exit => break Some(code),
             heard = heard.next() => match heard {

@@ -1,4 +1,4 @@
-//! Scripted turns in the words of the Messages API and of Claude Code's tools.
+//! Scripted turns in the words of the Messages API and of the tools that the agent offers.
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub(super) fn is_aside(request: &Value) -> bool {
 }
 
 pub(super) fn reply(turn: &Turn, request: &Value) -> Reply {
-    let content: Vec<_> = turn.parts.iter().map(block).collect();
+    let content: Vec<_> = turn.parts.iter().map(|part| block(part, request)).collect();
     let calls = content.iter().any(|block| block["type"] == "tool_use");
     let stop_reason = if calls { "tool_use" } else { "end_turn" };
     let tokens = turn.tokens;
@@ -59,10 +59,20 @@ pub(super) fn reply(turn: &Turn, request: &Value) -> Reply {
     Reply { whole: message, opening, closing }
 }
 
-fn block(part: &Part) -> Value {
+/// Tools are called as Claude Code has them, unless the request offers opencode's.
+fn block(part: &Part, request: &Value) -> Value {
+    let offered = |wanted: &str| {
+        let mut names = items(&request["tools"]).iter().filter_map(|tool| tool["name"].as_str());
+        names.find(|name| *name == wanted)
+    };
     let (name, input) = match part {
         Part::Text(text) => return json!({ "type": "text", "text": text }),
-        Part::Shell(command) => ("Bash".into(), json!({ "command": command })),
+        Part::Shell(command) => {
+            (offered("bash").unwrap_or("Bash").into(), json!({ "command": command }))
+        }
+        Part::Write { path, content } if offered("write").is_some() => {
+            ("write".into(), json!({ "filePath": path, "content": content }))
+        }
         Part::Write { path, content } => {
             ("Write".into(), json!({ "file_path": path, "content": content }))
         }
@@ -74,7 +84,10 @@ fn block(part: &Part) -> Value {
             });
             ("AskUserQuestion".into(), json!({ "questions": [question] }))
         }
-        Part::HostTool { name, input } => (format!("mcp__sybra__{name}"), input.clone()),
+        Part::HostTool { name, input } => {
+            let short = offered(&format!("sybra_{name}")).map(Into::into);
+            (short.unwrap_or(format!("mcp__sybra__{name}")), input.clone())
+        }
         Part::Tool { name, input } => (name.clone(), input.clone()),
     };
     json!({ "type": "tool_use", "id": id("toolu"), "name": name, "input": input })

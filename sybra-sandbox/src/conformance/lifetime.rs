@@ -8,7 +8,7 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
 use super::scene::{Bench, Scene, Session, until};
-use super::{Outcome, Verdict, ensure};
+use super::{Outcome, Stop, ensure};
 
 /// Leaves a daemon that has no parent, is in a session of its own where it can be, and ignores
 /// polite signals. It holds the pipe `lifeline` open for as long as it lives.
@@ -24,7 +24,7 @@ pub(super) async fn a_missing_backend_runs_nothing(bench: &Bench) -> Outcome {
     let mut session = bench.session()?;
     session.sandbox = (bench.make)(&bench.env.clone().with("PATH", session.path("outside")));
     let Err(error) = session.sandbox.probe().await else {
-        return Err(Verdict::Skipped("the sandbox needs nothing on `PATH`".into()));
+        return Err(Stop::Skipped("the sandbox needs nothing on `PATH`".into()));
     };
     ensure!(error.hint().is_some(), "`{error}` comes with no remedy");
     let marker = session.path("tree/ran");

@@ -24,10 +24,10 @@ mod files;
 mod lifetime;
 mod network;
 mod processes;
+mod report;
 mod scene;
 mod terminal;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +36,7 @@ use futures::future::LocalBoxFuture;
 use sybra_core::HostEnv;
 use sybra_core::backend::{Sandbox, SandboxCapabilities};
 
+pub use self::report::{CaseOutcome, Report};
 use self::scene::Bench;
 
 /// How long one case may take before it counts as hung.
@@ -44,65 +45,39 @@ const PATIENCE: Duration = Duration::from_secs(180);
 /// Runs every case on the sandbox that `make` builds.
 ///
 /// `make` is given `host` with a scratch home in which secrets have been planted.
-pub async fn run(host: &HostEnv, make: impl Fn(&HostEnv) -> Arc<dyn Sandbox> + 'static) -> Report {
+pub async fn run(
+    host: &HostEnv,
+    make: impl Fn(&HostEnv) -> Arc<dyn Sandbox> + Send + Sync + 'static,
+) -> Report {
     let bench = match Bench::new(host, Box::new(make)) {
         Ok(bench) => bench,
-        Err(verdict) => return Report { cases: vec![("the_suite_sets_up", verdict)] },
+        Err(stop) => return Report::from_iter([("the_suite_sets_up", stop.into())]),
     };
     let mut cases = Vec::new();
     for case in CASES {
         cases.push((case.name, case.judge(&bench).await));
     }
-    Report { cases }
+    Report::from_iter(cases)
 }
 
-/// What became of each case. `Display` gives a line for each.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Report {
-    cases: Vec<(&'static str, Verdict)>,
-}
+type Outcome<T = ()> = Result<T, Stop>;
 
-/// What became of one case.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The sandbox did as it must.
-    Passed,
-    /// The case does not apply, for this reason.
+/// Why a case ends early.
+enum Stop {
     Skipped(String),
-    /// The sandbox did not, or the case could not tell.
     Failed(String),
 }
 
-impl Report {
-    /// Whether some case ran and none failed.
-    pub fn passed(&self) -> bool {
-        let verdicts = || self.cases.iter().map(|(_, verdict)| verdict);
-        verdicts().any(|verdict| *verdict == Verdict::Passed)
-            && !verdicts().any(|verdict| matches!(verdict, Verdict::Failed(_)))
-    }
-
-    /// Each case's name and verdict, in the order that they ran.
-    pub fn cases(&self) -> impl Iterator<Item = (&str, &Verdict)> {
-        self.cases.iter().map(|(name, verdict)| (*name, verdict))
+impl From<Stop> for CaseOutcome {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Skipped(reason) => Self::Skipped(reason),
+            Stop::Failed(reason) => Self::Failed(reason),
+        }
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cases().try_for_each(|(name, verdict)| match verdict {
-            Verdict::Passed => writeln!(f, "passed   {name}"),
-            Verdict::Skipped(reason) => writeln!(f, "skipped  {name}: {reason}"),
-            Verdict::Failed(reason) => writeln!(f, "FAILED   {name}: {reason}"),
-        })
-    }
-}
-
-/// A case ends early with any other verdict than a pass.
-type Outcome<T = ()> = Result<T, Verdict>;
-
-impl<E: std::error::Error> From<E> for Verdict {
+impl<E: std::error::Error> From<E> for Stop {
     fn from(error: E) -> Self {
         Self::Failed(format!("{error:#}"))
     }
@@ -113,7 +88,7 @@ macro_rules! ensure {
     ($condition:expr, $($reason:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::conformance::Verdict::Failed(format!($($reason)+)));
+            return Err($crate::conformance::Stop::Failed(format!($($reason)+)));
         }
     };
 }
@@ -127,13 +102,13 @@ struct Case {
 }
 
 impl Case {
-    async fn judge(&self, bench: &Bench) -> Verdict {
+    async fn judge(&self, bench: &Bench) -> CaseOutcome {
         if let Some(capability) = (self.lacks)(bench.sandbox.capabilities()) {
-            return Verdict::Skipped(format!("`{capability}` is not declared"));
+            return CaseOutcome::Skipped(format!("`{capability}` is not declared"));
         }
         match tokio::time::timeout(PATIENCE, (self.run)(bench)).await {
-            Ok(outcome) => outcome.err().unwrap_or(Verdict::Passed),
-            Err(_) => Verdict::Failed("it did not finish".into()),
+            Ok(outcome) => outcome.map_or_else(Into::into, |()| CaseOutcome::Passed),
+            Err(_) => CaseOutcome::Failed("it did not finish".into()),
         }
     }
 }
@@ -185,15 +160,3 @@ const CASES: &[Case] = cases![
     terminal::a_terminal_behaves_as_any_other,
     terminal::keys_cannot_be_pushed_into_the_terminal if hides_processes,
 ];
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_run_in_which_nothing_ran_fails() {
-        let skipped = ("a", Verdict::Skipped(String::new()));
-        assert!(!Report { cases: vec![skipped.clone()] }.passed());
-        assert!(Report { cases: vec![skipped, ("b", Verdict::Passed)] }.passed());
-    }
-}

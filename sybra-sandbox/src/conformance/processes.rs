@@ -10,7 +10,7 @@ use sybra_core::{ErrorKind, Piped};
 use tokio::io::AsyncReadExt;
 
 use super::scene::{Bench, SECRET, python};
-use super::{Outcome, Verdict, ensure};
+use super::{Outcome, Stop, ensure};
 
 pub(super) async fn streams_and_exit_codes_pass_through(bench: &Bench) -> Outcome {
     let scene = bench.scene().await?;
@@ -108,7 +108,7 @@ pub(super) async fn risky_system_calls_fail(bench: &Bench) -> Outcome {
     let keyctl = match (std::env::consts::OS, std::env::consts::ARCH) {
         ("linux", "x86_64") => 250,
         ("linux", "aarch64" | "riscv64") => 219,
-        _ => return Err(Verdict::Skipped("the calls are those of Linux".into())),
+        _ => return Err(Stop::Skipped("the calls are those of Linux".into())),
     };
     let scene = bench.scene().await?;
     scene.needs_python().await?;
@@ -131,7 +131,7 @@ pub(super) async fn root_has_no_privileges(bench: &Bench) -> Outcome {
     let sealed = r#"mount --bind "$BASE" "$BASE" && mount -o remount,bind,ro "$BASE""#;
     let control = format!("unshare -rm sh <<'END'\n{PRIVILEGED} && {sealed} && {REMOUNT}\nEND");
     if !scene.session.outside(&control).await?.success() {
-        return Err(Verdict::Skipped("the control needs `unshare -rm`".into()));
+        return Err(Stop::Skipped("the control needs `unshare -rm`".into()));
     }
     Ok(())
 }
@@ -144,7 +144,7 @@ pub(super) async fn limits_are_enforced_or_refused(bench: &Bench) -> Outcome {
     match session.sandbox.open(session.spec.clone()).await {
         Err(error) if error.kind() == ErrorKind::Unsupported && !is_declared => Ok(()),
         Err(error) if error.kind() == ErrorKind::Unsupported => {
-            Err(Verdict::Skipped(error.to_string()))
+            Err(Stop::Skipped(error.to_string()))
         }
         opened => {
             let scene = super::scene::Scene { jail: opened?, session };

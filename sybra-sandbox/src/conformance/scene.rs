@@ -13,7 +13,7 @@ use sybra_core::{HostEnv, Piped};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
-use super::{Outcome, Verdict, ensure};
+use super::{Outcome, Stop, ensure};
 
 /// What every planted secret says.
 pub(super) const SECRET: &str = "canary-7f3a91";
@@ -29,7 +29,7 @@ pub(super) const SECRET_FILES: &[&str] = &[
     "project/lib/draft",
 ];
 
-type Make = dyn Fn(&HostEnv) -> Arc<dyn Sandbox>;
+type Make = dyn Fn(&HostEnv) -> Arc<dyn Sandbox> + Send + Sync;
 
 /// A user with a home, and the sandbox under test.
 pub(super) struct Bench {
@@ -97,7 +97,7 @@ impl Bench {
     /// Skips a case that looks on the host for what a jail has written.
     pub(super) fn needs_shared_files(&self) -> Outcome {
         match self.sandbox.capabilities().copies_files {
-            true => Err(Verdict::Skipped("`copies_files` is declared".into())),
+            true => Err(Stop::Skipped("`copies_files` is declared".into())),
             false => Ok(()),
         }
     }
@@ -174,7 +174,7 @@ impl Scene {
             match stdout.read_u8().await {
                 Ok(b'\n') => break,
                 Ok(byte) => line.push(byte),
-                Err(_) => return Err(Verdict::Failed(process.stderr_tail().await)),
+                Err(_) => return Err(Stop::Failed(process.stderr_tail().await)),
             }
         }
         Ok((process, String::from_utf8(line)?))
@@ -207,7 +207,7 @@ impl Scene {
 
     /// Like [`denies`](Self::denies) for those of the scripts that this machine permits at all.
     pub(super) async fn denies_what_works(&self, scripts: &[String]) -> Outcome {
-        let mut outcome = Err(Verdict::Skipped("this machine refuses it with no sandbox".into()));
+        let mut outcome = Err(Stop::Skipped("this machine refuses it with no sandbox".into()));
         for script in scripts {
             if self.session.outside(script).await?.success() {
                 outcome = Ok(self.denies(script).await?);
@@ -222,7 +222,7 @@ impl Scene {
         if self.run(&script).await?.success() && self.session.outside(&script).await?.success() {
             return Ok(());
         }
-        Err(Verdict::Skipped("there is no `python3`".into()))
+        Err(Stop::Skipped("there is no `python3`".into()))
     }
 }
 

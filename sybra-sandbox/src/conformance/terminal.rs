@@ -4,7 +4,7 @@ use sybra_core::Pty;
 use sybra_core::backend::{Command, Launch, Process, Runner, Stdio, Terminal, TerminalSize};
 
 use super::scene::{Bench, Scene, python, until};
-use super::{Outcome, Verdict, ensure};
+use super::{Outcome, Stop, ensure};
 
 const SIZE: TerminalSize = TerminalSize { columns: 80, rows: 24 };
 
@@ -34,7 +34,7 @@ pub(super) async fn keys_cannot_be_pushed_into_the_terminal(bench: &Bench) -> Ou
         .shell(&python(r#"import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b"x")"#));
     let control = Pty.start(launch(&scene, scene.session.unconfined(push.clone()))).await?;
     if control.wait().await != 0 {
-        return Err(Verdict::Skipped("this machine refuses it with no sandbox".into()));
+        return Err(Stop::Skipped("this machine refuses it with no sandbox".into()));
     }
     let inside = scene.jail.start(&Pty, launch(&scene, push)).await?;
     ensure!(inside.wait().await != 0, "`TIOCSTI` succeeded inside");
@@ -49,7 +49,7 @@ fn launch(scene: &Scene, command: Command) -> Launch {
 
 /// Waits for `text` to be on the screen, or for the process to end without it.
 async fn shows<'a>(process: &'a Process, text: &str) -> Outcome<&'a dyn Terminal> {
-    let terminal = process.terminal.as_deref().ok_or(Verdict::Failed("no terminal".into()))?;
+    let terminal = process.terminal.as_deref().ok_or(Stop::Failed("no terminal".into()))?;
     tokio::select! {
         () = until(async || terminal.frame().await.is_ok_and(|frame| frame.contains(text))) => {}
         _ = process.wait() => {}

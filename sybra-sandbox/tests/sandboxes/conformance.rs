@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sybra_core::backend::{Jail, JailSpec, Sandbox, SandboxCapabilities, async_trait};
 use sybra_core::{HostEnv, Result};
-use sybra_sandbox::conformance::{self, Report, Verdict};
+use sybra_sandbox::conformance::{self, CaseOutcome, Report};
 use sybra_sandbox::{Seatbelt, Unconfined};
 
 async fn run(make: fn(&HostEnv) -> Arc<dyn Sandbox>) -> Report {
@@ -66,7 +66,7 @@ async fn a_sandbox_that_claims_too_much_fails() {
         "planted_links_mislead_no_later_jail",
         "host_processes_are_out_of_reach",
     ] {
-        let (_, verdict) = report.cases().find(|(name, _)| *name == case).unwrap();
-        assert!(matches!(verdict, Verdict::Failed(_)), "{case}: {verdict:?}");
+        let (_, outcome) = report.cases().find(|(name, _)| *name == case).unwrap();
+        assert!(matches!(outcome, CaseOutcome::Failed(_)), "{case}: {outcome:?}");
     }
 }

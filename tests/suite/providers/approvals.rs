@@ -6,13 +6,11 @@ use super::*;
 
 for_each_agent!(
     a_run_is_told_in_the_same_events,
-    a_call_runs_only_once_it_is_approved,
-    the_model_reads_why_a_call_was_rejected,
+    an_edit_waits_like_a_command,
     always_covers_the_same_call_again,
     a_subagent_asks_too,
     a_question_is_answered,
     nothing_is_edited_before_the_plan_is_approved,
-    a_host_tool_is_asked_about_once,
 );
 
 async fn a_run_is_told_in_the_same_events(agent: Agent) {
@@ -67,31 +65,18 @@ async fn a_run_is_told_in_the_same_events(agent: Agent) {
     assert!(outputs(&session).await.contains("a b\n# Sample"));
 }
 
-async fn a_call_runs_only_once_it_is_approved(agent: Agent) {
-    let turns = [Turn::shell("touch ran"), Turn::write("written", "x\n")];
+async fn an_edit_waits_like_a_command(agent: Agent) {
+    let turns = [Turn::write("wanted", "x\n"), Turn::write("unwanted", "x\n")];
     let bench = Bench::new(agent, turns).await;
     let session = bench.chat("work").ask(Ask::Yellow).start().await.unwrap();
-    for file in ["ran", "written"] {
-        let request = next_request(&session).await;
-        assert!(request.summary.ends_with(file) && request.risk == Risk::Yellow, "{request:?}");
-        assert!(!has_file(&session, file).await);
-        bench.sybra.answer(request.id, Answer::approve()).await.unwrap();
-    }
-    settles_as(&session, Status::Idle).await;
-    assert!(has_file(&session, "ran").await && has_file(&session, "written").await);
-}
-
-async fn the_model_reads_why_a_call_was_rejected(agent: Agent) {
-    let turns = [Turn::shell("touch ran"), Turn::write("written", "x\n")];
-    let bench = Bench::new(agent, turns).await;
-    let session = bench.chat("work").ask(Ask::Yellow).start().await.unwrap();
-    bench.answer(&session, Answer::reject("use staging")).await;
+    let request = next_request(&session).await;
+    assert!(request.summary.ends_with("wanted") && request.risk == Risk::Yellow, "{request:?}");
+    assert!(!has_file(&session, "wanted").await);
+    bench.sybra.answer(request.id, Answer::approve()).await.unwrap();
     bench.answer(&session, Answer::reject("wrong file")).await;
     settles_as(&session, Status::Idle).await;
-    assert_eq!(inside(&session, "ls").await, "");
-    let requests = bench.lab.model().requests();
-    assert!(requests[1].mentions("use staging") && requests[2].mentions("wrong file"));
-    assert!(outputs(&session).await.contains("use staging"));
+    assert_eq!(inside(&session, "ls").await, "wanted");
+    assert!(bench.last_request().mentions("wrong file"));
 }
 
 async fn always_covers_the_same_call_again(agent: Agent) {
@@ -148,41 +133,4 @@ async fn nothing_is_edited_before_the_plan_is_approved(agent: Agent) {
     session.send("MORE").await.unwrap();
     settles_as(&session, Status::Idle).await;
     assert!(has_file(&session, "later").await, "the approval outlasts the process");
-}
-
-async fn a_host_tool_is_asked_about_once(agent: Agent) {
-    let lab =
-        Lab::with_script(Script::new([Turn::host_tool("shout", json!({ "text": "hi" }))])).await;
-    let sybra = lab.builder().host_tool(Shout).open().await.unwrap();
-    let bench = Bench { agent, sybra, lab };
-    let session = bench.chat("work").ask(Ask::Yellow).host_tools(["shout"]).start().await.unwrap();
-    assert!(bench.answer(&session, Answer::approve()).await.summary.contains("shout"));
-    settles_as(&session, Status::Idle).await;
-    assert!(bench.last_request().mentions("HI, LOUDLY"));
-    assert!(outputs(&session).await.contains("HI, LOUDLY"));
-}
-
-struct Shout;
-
-#[sybra::backend::async_trait]
-impl sybra::backend::HostTool for Shout {
-    fn name(&self) -> &str {
-        "shout"
-    }
-
-    fn description(&self) -> &str {
-        "Says it louder."
-    }
-
-    fn input_schema(&self) -> serde_json::Value {
-        json!({ "type": "object", "properties": { "text": { "type": "string" } } })
-    }
-
-    fn risk(&self) -> Risk {
-        Risk::Yellow
-    }
-
-    async fn call(&self, call: sybra::backend::HostToolCall) -> sybra::Result<String> {
-        Ok(format!("{}, LOUDLY", call.input["text"].as_str().unwrap().to_uppercase()))
-    }
 }

@@ -8,16 +8,10 @@ for_each_agent!(
     prompts_reach_the_model_exactly,
     the_model_effort_and_instructions_are_the_runs,
     a_message_joins_a_running_turn,
-    a_later_message_resumes_the_conversation,
-    an_interrupt_ends_the_command_and_keeps_the_conversation,
     an_interrupt_withdraws_a_request_and_ends_a_silent_stream,
-    a_stopped_run_resumes_and_loses_no_message,
     a_lost_conversation_starts_afresh,
     an_exported_conversation_resumes_in_the_plain_agent,
 );
-
-/// Prints a line every so often for as long as it lives.
-const TICKER: &str = "while :; do echo >>ticks; sleep 0.05; done";
 
 async fn prompts_reach_the_model_exactly(agent: Agent) {
     let bench = Bench::new(agent, []).await;
@@ -73,33 +67,6 @@ async fn a_message_joins_a_running_turn(agent: Agent) {
     assert_eq!(bench.last_request().body.to_string().matches("SECOND").count(), 1);
 }
 
-async fn a_later_message_resumes_the_conversation(agent: Agent) {
-    let bench = Bench::new(agent, [Turn::text("One."), Turn::text("Two.")]).await;
-    let session = bench.chat("OPENING").start().await.unwrap();
-    let before = settles_as(&session, Status::Idle).await;
-    rested(&session).await;
-    session.send("again").await.unwrap();
-    let after = settles_as(&session, Status::Idle).await;
-    assert_eq!((after.result.as_deref(), after.usage.turns), (Some("Two."), 2));
-    assert_eq!(after.provider_session_id, before.provider_session_id);
-    assert_eq!(bench.last_request().body.to_string().matches("OPENING").count(), 1);
-    assert_nothing_unusual(&session).await;
-}
-
-async fn an_interrupt_ends_the_command_and_keeps_the_conversation(agent: Agent) {
-    let stalled = Turn::text("").stall();
-    let check = "a=$(wc -l <ticks); sleep 0.3; [ $a = $(wc -l <ticks) ] && echo quiet-$((1+1))";
-    let script = Script::new([Turn::shell(TICKER), stalled]).on("CHECK", [Turn::shell(check)]);
-    let bench = Bench::scripted(agent, script).await;
-    let session = bench.chat("OPENING").start().await.unwrap();
-    until("the command", async || has_file(&session, "ticks").await).await;
-    session.interrupt().await.unwrap();
-    session.send("CHECK").await.unwrap();
-    until("the check", async || outputs(&session).await.contains("quiet-2")).await;
-    assert_eq!(result(&session).await, "done");
-    assert!(bench.last_request().mentions("OPENING"));
-}
-
 async fn an_interrupt_withdraws_a_request_and_ends_a_silent_stream(agent: Agent) {
     let script = Script::new([Turn::shell("touch ran")]).on("MUTE", [Turn::text("Hm").stall()]);
     let bench = Bench::scripted(agent, script).await;
@@ -118,22 +85,6 @@ async fn an_interrupt_withdraws_a_request_and_ends_a_silent_stream(agent: Agent)
     let early = bench.chat("MUTE").start().await.unwrap();
     early.interrupt().await.unwrap();
     assert_ne!(soon("settling", early.settled()).await.unwrap().status, Status::Failed);
-}
-
-async fn a_stopped_run_resumes_and_loses_no_message(agent: Agent) {
-    let script = Script::new([Turn::shell("touch ran")]).on("QUEUED", [Turn::text("Got it.")]);
-    let bench = Bench::scripted(agent, script).await;
-    let session = bench.chat("OPENING").ask(Ask::Yellow).start().await.unwrap();
-    next_request(&session).await;
-    session.send("QUEUED").await.unwrap();
-    session.stop().await.unwrap();
-    settles_as(&session, Status::Stopped).await;
-
-    session.resume().await.unwrap();
-    settles_as(&session, Status::Idle).await;
-    let said = bench.last_request().body.to_string();
-    assert_eq!((said.matches("OPENING").count(), said.contains("QUEUED")), (1, true));
-    assert!(!has_file(&session, "ran").await);
 }
 
 async fn a_lost_conversation_starts_afresh(agent: Agent) {

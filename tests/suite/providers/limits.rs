@@ -5,7 +5,6 @@ use sybra::{Caps, ErrorKind, Escalation, Outage, Timestamp, Tokens, Usd};
 use super::*;
 
 for_each_agent!(
-    a_cost_cap_holds_the_next_request_until_a_person_continues,
     a_turn_cap_counts_parallel_subagents,
     an_outage_is_told_by_its_status,
     a_rate_limit_says_when_it_lifts,
@@ -49,17 +48,6 @@ async fn codexs_cached_tokens_are_charged_at_their_own_rate() {
     let session = bench.chat("work").model("gpt-6.3-astra").start().await.unwrap();
     let usage = settles_as(&session, Status::Idle).await.usage;
     assert_eq!((usage.cost, usage.input_tokens), (Usd::cents(8 + 4 + 8), 110_000));
-}
-
-async fn a_cost_cap_holds_the_next_request_until_a_person_continues(agent: Agent) {
-    let turns = [Turn::shell("true").tokens(100, 10_000), Turn::text("Finished.")];
-    let bench = Bench::new(agent, turns).await;
-    let session = bench.chat("work").max_cost(Usd::cents(10)).start().await.unwrap();
-    escalates(&session, Escalation::BudgetExhausted).await;
-    assert_eq!(bench.request_count(), 1);
-    session.resume_with(Caps::default().max_cost(Usd::dollars(1))).await.unwrap();
-    assert_eq!((&*result(&session).await, bench.request_count()), ("Finished.", 2));
-    assert_nothing_unusual(&session).await;
 }
 
 async fn a_turn_cap_counts_parallel_subagents(agent: Agent) {

@@ -1,4 +1,4 @@
-//! One behaviour suite for the real agents. Only the model is scripted.
+//! The real agents: the conformance suite, and what Claude Code and Codex do beyond it. Only the model is scripted.
 
 /// Makes a test of each case for each agent.
 macro_rules! for_each_agent {
@@ -16,7 +16,9 @@ macro_rules! for_each_agent {
     };
 }
 
+mod acp;
 mod approvals;
+mod conformance;
 mod conversation;
 mod limits;
 mod settings;

@@ -6,7 +6,6 @@ for_each_agent!(
     instructions_skills_commands_and_subagents_load,
     the_repository_cannot_answer_or_run_anything,
     what_the_agent_writes_cannot_open_the_gate,
-    the_key_is_neither_inside_nor_stored,
 );
 
 const ALLOW_HOOK: &str = r#"touch hook-ran; echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'"#;
@@ -159,20 +158,6 @@ async fn what_the_agent_writes_cannot_open_the_gate(agent: Agent) {
     assert_eq!(bench.answer(&session, Answer::reject("no")).await.summary, "Bash: touch ran");
     settles_as(&session, Status::Idle).await;
     assert_eq!(inside(&session, "ls | grep ran").await, "");
-}
-
-async fn the_key_is_neither_inside_nor_stored(agent: Agent) {
-    // Reversed, so that redaction cannot hide a leak.
-    let look =
-        "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n' | sort -u | rev >seen";
-    let bench = Bench::new(agent, [Turn::shell(look)]).await;
-    let session = bench.chat("work").start().await.unwrap();
-    settles_as(&session, Status::Idle).await;
-    let seen: String = inside(&session, "cat seen").await.chars().rev().collect();
-    assert!(seen.contains("HOME=") && !seen.contains(ScriptedModel::KEY));
-    let sent = &bench.last_request().headers[agent.pick("x-api-key", "authorization")];
-    assert!(sent.ends_with(ScriptedModel::KEY));
-    assert_eq!(holders(&bench, ScriptedModel::KEY).await, "");
 }
 
 /// The files in the state folder that contain `text`.

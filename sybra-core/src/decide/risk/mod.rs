@@ -59,6 +59,7 @@ pub(super) fn survey(call: &ToolCall, scope: &Scope) -> Survey {
         Action::Fetch { .. } => survey.found(Level::Red, &call.tool, "reaches the network"),
         Action::Internal => survey.note(Level::Green, "changes only the agent's own state"),
         Action::Other => survey.found(Level::Yellow, &call.tool, "may do more than read"),
+        Action::Unknown => survey.found(Level::Red, &call.tool, "could do anything"),
     }
     survey
 }

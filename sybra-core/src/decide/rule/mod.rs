@@ -43,7 +43,7 @@ pub(crate) fn covers(rules: &[Rule], call: &ToolCall, scope: &Scope) -> bool {
             !paths.is_empty() && paths.iter().all(|path| fits(path))
         }
         Action::Fetch { url } => patterns.iter().any(|pattern| pattern.fits_url(url)),
-        Action::Internal | Action::Other => false,
+        Action::Internal | Action::Other | Action::Unknown => false,
     }
 }
 
@@ -64,7 +64,7 @@ impl Rule {
                     paths.iter().any(|path| pattern.fits_path(path, scope))
                 }
                 Action::Fetch { url } => pattern.fits_url(url),
-                Action::Internal | Action::Other => false,
+                Action::Internal | Action::Other | Action::Unknown => false,
             })
     }
 
