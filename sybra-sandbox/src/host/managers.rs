@@ -55,17 +55,16 @@ const MANAGERS: &[Manager] = &[
     manager(["sdk", "SDKMAN_DIR", ".sdkman"], &[], ("candidates", 2)),
 ];
 
-/// What the managers in use add to a jail's environment.
-#[derive(Default)]
+/// A jail's environment, as the managers in use need it.
 pub(super) struct Managed {
     pub(super) env: BTreeMap<OsString, OsString>,
-    /// Folders for the end of `PATH`.
+    /// The folders of `PATH`.
     pub(super) path: Vec<PathBuf>,
 }
 
 /// Shows each manager that is in use, with all of its versions. It blocks.
 pub(super) fn find(env: &HostEnv, installs: &mut Installs) -> Managed {
-    let mut managed = Managed::default();
+    let mut managed = Managed { env: BTreeMap::new(), path: env.path().collect() };
     for manager in MANAGERS {
         let Some(root) = manager.root(env).filter(|root| installs.admissible(root).is_some())
         else {
@@ -76,7 +75,10 @@ pub(super) fn find(env: &HostEnv, installs: &mut Installs) -> Managed {
         installs.show(&versions);
         add_versions(&versions, depth, installs);
         if manager.program == "mise" {
-            managed.path.extend(mise_defaults(env, &versions).unwrap_or_default());
+            // Straight after the shims, so that a system's copy of a tool does not come first.
+            let shims = managed.path.iter().position(|dir| *dir == root.join("shims"));
+            let at = shims.map_or(managed.path.len(), |at| at + 1);
+            managed.path.splice(at..at, mise_defaults(env, &versions).unwrap_or_default());
             // The record of trust is in the user's home, and a jail's tree is new to it anyway.
             managed.env.insert("MISE_TRUSTED_CONFIG_PATHS".into(), "/".into());
         }

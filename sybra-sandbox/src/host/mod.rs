@@ -56,7 +56,7 @@ impl Survey {
         let mut installs = Installs::new(host, system::view(host));
         let managed = managers::find(host, &mut installs);
         let mut path = Vec::new();
-        for dir in host.path().chain(managed.path).chain(SYSTEM_PATH.map(PathBuf::from)) {
+        for dir in managed.path.into_iter().chain(SYSTEM_PATH.map(PathBuf::from)) {
             if !path.contains(&dir) && installs.add_programs(&dir) {
                 path.push(dir);
             }

@@ -79,6 +79,10 @@ async fn the_versions_that_mise_is_set_to_are_found_without_its_settings() {
     rig.link("user/.local/share/mise/installs/thing/22", "22.1");
     let script = r#"! cat "$U/.config/mise/config.toml" && thing"#;
     assert_eq!(inside(&rig, rig.env(&["user/.local/bin"]), &[], script).await, "works");
+
+    rig.program("user/other/bin/thing", "echo the wrong one");
+    let path = ["user/.local/share/mise/shims", "user/other/bin"];
+    assert_eq!(inside(&rig, rig.env(&path), &[], script).await, "works");
 }
 
 #[tokio::test]
