@@ -30,11 +30,11 @@ use self::failure::{Failure, Outcome, io_error};
 use self::output::Out;
 
 /// Runs the command that `args` spell. The first is the program's name.
-pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+// If it were generic, each binary would compile every command again.
+pub fn main(args: Vec<OsString>) -> ExitCode {
     if owner::is_this_process() {
         return owner::main();
     }
-    let args: Vec<_> = args.into_iter().collect();
     let (out, outcome) =
         match command().try_get_matches_from(&args).and_then(|it| Cli::from_arg_matches(&it)) {
             Ok(cli) => {
