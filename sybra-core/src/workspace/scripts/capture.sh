@@ -26,8 +26,9 @@ else
 fi
 echo
 
+# Searching for deltas and compressing hard would take most of the time of a large change.
 {
     echo "$commit"
     sed 's/ .*//' "$SHADOW/side"
     echo "$known" | shadow cat-file --batch-check='^%(objectname)' | sed '/ missing$/d'
-} | shadow pack-objects --revs --stdout --quiet --delta-base-offset
+} | shadow pack-objects --revs --stdout --quiet --delta-base-offset --window=0 --compression=1
