@@ -1,12 +1,13 @@
 //! Three-way merges of trees, from a base that the caller names.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use gix::merge::blob::builtin_driver::text::Labels;
 use gix::merge::tree::TreatAsUnresolved;
 
 use super::Objects;
-use super::diff::{Entry, entry, to_path};
+use super::diff::{Delta, Entry, entry, to_path};
 use super::objects::from_gix;
 use crate::model::{Context, ErrorKind, ObjectId, Result};
 
@@ -29,6 +30,38 @@ pub(crate) struct Blend {
     pub conflicts: Vec<PathBuf>,
     /// What an index holds for those paths: each version under its stage, from 1 to 3.
     pub stages: Vec<(PathBuf, u32, Entry)>,
+}
+
+/// What one side has changed. It tells, without a merge, that another side cannot conflict with it.
+pub(crate) struct Footprint {
+    paths: BTreeSet<PathBuf>,
+    adds: bool,
+    deletes: bool,
+}
+
+impl Footprint {
+    pub fn of(changes: Vec<Delta>) -> Self {
+        Self {
+            adds: changes.iter().any(|file| file.old.is_none()),
+            deletes: changes.iter().any(|file| file.new.is_none()),
+            paths: changes.into_iter().map(|file| file.path).collect(),
+        }
+    }
+
+    /// Whether one of `theirs` is at, above or below one of its paths. A deletion could also be part
+    /// of moving a folder that the other side adds to.
+    pub fn could_meet(&self, theirs: &[Delta]) -> bool {
+        theirs.iter().any(|Delta { path, old, new, .. }| {
+            (self.deletes && old.is_none())
+                || (self.adds && new.is_none())
+                || path.ancestors().any(|above| self.paths.contains(above))
+                || self
+                    .paths
+                    .range::<PathBuf, _>(path..)
+                    .next()
+                    .is_some_and(|it| it.starts_with(path))
+        })
+    }
 }
 
 impl Objects {
@@ -92,5 +125,39 @@ impl Objects {
     /// Keeps all later writes in memory, for merges that are only trials.
     pub fn write_nothing(&mut self) {
         self.repo.objects.enable_object_memory();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::FileMode;
+
+    /// Each word is a path after `+`, `-` or `~`.
+    fn changes(words: &str) -> Vec<Delta> {
+        let file = Entry { mode: FileMode::File, id: "1".repeat(40).parse().unwrap() };
+        let change = |word: &str| Delta {
+            path: word[1..].into(),
+            old_path: None,
+            old: (!word.starts_with('+')).then(|| file.clone()),
+            new: (!word.starts_with('-')).then(|| file.clone()),
+        };
+        words.split(' ').map(change).collect()
+    }
+
+    #[test]
+    fn only_changes_that_are_apart_are_spared_a_merge() {
+        for (one, other, could_meet) in [
+            ("~a/b +a/c", "~a/bb +a/d", false),
+            ("-a/b +c/b", "~a/d", false),
+            ("~a/b", "-a/b", true),
+            ("+a.txt +a/b/c", "+a", true),
+            ("-a/b +c/b", "+a/new", true),
+        ] {
+            for (ours, theirs) in [(one, other), (other, one)] {
+                let found = Footprint::of(changes(ours)).could_meet(&changes(theirs));
+                assert_eq!(found, could_meet, "{ours} and {theirs}");
+            }
+        }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use diff::{Delta, Entry, MAX_CONTENT, index_info, to_path};
 pub(crate) use diff_text::{Edit, binary_literal, edits, quoted};
 pub(crate) use filters::FILTER_STEPS;
 pub(crate) use history::{Author, RawCommit};
-pub(crate) use merge::{Blend, Sides};
+pub(crate) use merge::{Blend, Footprint, Sides};
 pub(crate) use objects::Objects;
 pub(crate) use program::{Git, failure};
 pub(crate) use settings::GitSettings;

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use crate::api::Session;
-use crate::git::Sides;
+use crate::git::{Footprint, Sides};
 use crate::model::{Result, SessionId, Status, serialize_paths};
 use crate::store::{Selection, SessionRecord, Snapshot};
 
@@ -63,10 +63,14 @@ impl Session {
             let mut on_base = HashMap::new();
             for (id, Snapshot { base, commit, .. }) in &siblings {
                 if !on_base.contains_key(base) {
-                    on_base.insert(base, onto(base)?.tree);
+                    let tree = onto(base)?.tree;
+                    on_base.insert(base, (Footprint::of(objects.changes(base, &tree)?), tree));
                 }
-                let sides = Sides { base, session: &on_base[base], target: commit };
-                let paths = objects.merge(sides)?.conflicts;
+                let (footprint, session) = &on_base[base];
+                if !footprint.could_meet(&objects.changes(base, commit)?) {
+                    continue;
+                }
+                let paths = objects.merge(Sides { base, session, target: commit })?.conflicts;
                 found.push(Conflict { with: id.to_string(), session: Some(id.clone()), paths });
             }
             found.retain(|conflict| !conflict.paths.is_empty());
