@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sybra_core::HostEnv;
 
-use super::{View, entries};
+use super::{View, real_path};
 
 /// What is shown of an installation. Its `etc`, its `var` and whatever else it holds are not.
 const PARTS: &[&str] =
@@ -109,7 +109,7 @@ impl Installs {
     /// Shows the programs in a folder on `PATH`, and says whether it stays on `PATH`.
     pub(super) fn add_programs(&mut self, dir: &Path) -> bool {
         let Some(real) = self.admissible(dir).filter(|real| real.is_dir()) else { return false };
-        self.view.follow(dir);
+        self.view.add_links(dir, &real);
         // The system's own folders are large, and link only to what is shown already.
         let is_system = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].map(Path::new).contains(&&*real);
         if is_system || real.starts_with("/nix/store") || !self.searched.insert(real.clone()) {
@@ -117,14 +117,21 @@ impl Installs {
         }
         self.add_install(prefix_of(&real));
 
-        let (links, files): (Vec<_>, Vec<_>) = entries(&real).partition(|path| path.is_symlink());
+        let (mut links, mut files) = (Vec::new(), Vec::new());
+        for entry in real.read_dir().into_iter().flatten().flatten() {
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            if is_link { &mut links } else { &mut files }.push(entry.path());
+        }
         if !self.view.covers(&real) {
             // A folder that holds more than programs can hold secrets.
             let programs: Vec<_> = files.iter().filter(|file| is_program(file)).collect();
             if programs.len() == files.len() {
-                self.view.show(&real);
+                self.view.show_real(&real);
             } else {
-                programs.into_iter().take(MAX_LOOSE_PROGRAMS).for_each(|file| self.view.show(file));
+                programs
+                    .into_iter()
+                    .take(MAX_LOOSE_PROGRAMS)
+                    .for_each(|file| self.view.show_real(file));
             }
         }
         links.iter().filter(|link| is_program(link)).for_each(|link| self.add_linked(link));
@@ -147,8 +154,9 @@ impl Installs {
 
     /// Shows `path`, unless it is private.
     pub(super) fn show(&mut self, path: &Path) {
-        if self.admissible(path).is_some() {
-            self.view.show(path);
+        if let Some(real) = self.admissible(path) {
+            self.view.add_links(path, &real);
+            self.view.show_real(&real);
         }
     }
 
@@ -163,16 +171,16 @@ impl Installs {
     /// Shows the program that a link leads to, with the package or installation that it is part of.
     fn add_linked(&mut self, link: &Path) {
         let Some(program) = self.admissible(link) else { return };
-        self.view.follow(link);
+        self.view.add_links(link, &program);
         let named = |name| program.ancestors().filter(move |dir| dir.ends_with(name));
         if let Some(packages) = named("node_modules").last() {
-            self.view.show(packages);
+            self.view.show_real(packages);
         }
         let bin = program.parent().filter(|dir| dir.ends_with("bin"));
         if let Some(prefix) = named("Cellar").next().or(bin).and_then(Path::parent) {
             self.add_install(prefix);
         }
-        self.view.show(&program);
+        self.view.show_real(&program);
     }
 
     /// Shows an installation, if that is what `prefix` is.
@@ -217,7 +225,7 @@ impl Installs {
         if drive.is_some_and(|name| name.len() == 1) {
             return None;
         }
-        let real = path.canonicalize().ok()?;
+        let real = real_path(path)?;
         let is_private = self.private.iter().any(|private| private.starts_with(&real));
         (!is_private && !real.ends_with(".local") && !real.ends_with(".cargo")).then_some(real)
     }

@@ -76,3 +76,8 @@ impl Survey {
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
+
+/// The path without links, if it exists. Most that are tried do not, which one call can tell.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok())?
+}

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+use super::real_path;
+
 /// The most links that one path may pass through, as in the kernel.
 const MAX_LINKS: usize = 40;
 
@@ -24,28 +26,42 @@ pub(crate) enum Node {
 impl View {
     /// Shows what `path` leads to, if it exists and has not itself been hidden.
     pub(crate) fn show(&mut self, path: &Path) {
-        if let Some(real) = self.follow(path).filter(|real| !self.covers(real)) {
-            self.0.entry(real).or_insert(Node::Shown);
+        if let Some(real) = self.follow(path) {
+            self.show_real(&real);
+        }
+    }
+
+    /// The same for a path that is known to exist and to have no link in it.
+    pub(crate) fn show_real(&mut self, real: &Path) {
+        if !self.covers(real) {
+            self.0.entry(real.to_owned()).or_insert(Node::Shown);
         }
     }
 
     /// Hides what `path` leads to, if that lies within a shown folder.
     pub(crate) fn hide(&mut self, path: &Path) {
-        if let Some(real) = path.canonicalize().ok().filter(|real| self.covers(real)) {
+        if let Some(real) = real_path(path).filter(|real| self.covers(real)) {
             self.0.entry(real).or_insert(Node::Hidden);
         }
     }
 
     /// The real path of `path`, if it exists. The links on the way to it are added.
     pub(crate) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let real = path.canonicalize().ok()?;
+        let real = real_path(path)?;
+        self.add_links(path, &real).map(|()| real)
+    }
+
+    /// Adds the links by which `path` leads to `real`.
+    pub(crate) fn add_links(&mut self, path: &Path, real: &Path) -> Option<()> {
         let mut rest = path.to_owned();
         for _ in 0..MAX_LINKS {
-            let Some((link, after)) = first_link(&rest).filter(|_| rest != real) else { break };
+            let Some((link, after)) = first_link(&rest, real) else { break };
+            let is_last = after.as_os_str().is_empty();
+            let end = if is_last { real.to_owned() } else { link.canonicalize().ok()? };
             rest = link.parent()?.join(link.read_link().ok()?).join(after);
-            self.0.insert(link.clone(), Node::Link(link.canonicalize().ok()?));
+            self.0.insert(link, Node::Link(end));
         }
-        Some(real)
+        Some(())
     }
 
     /// Whether a real path can be read.
@@ -71,8 +87,8 @@ impl View {
     }
 }
 
-/// The first symbolic link in `path`, and what follows it.
-fn first_link(path: &Path) -> Option<(PathBuf, &Path)> {
+/// The first symbolic link in `path`, and what follows it. No part of `real` is one.
+fn first_link<'a>(path: &'a Path, real: &Path) -> Option<(PathBuf, &'a Path)> {
     let (mut walked, mut names) = (PathBuf::new(), path.components());
     while let Some(name) = names.next() {
         if name == Component::ParentDir {
@@ -80,7 +96,7 @@ fn first_link(path: &Path) -> Option<(PathBuf, &Path)> {
             continue;
         }
         walked.push(name);
-        if walked.is_symlink() {
+        if !real.starts_with(&walked) && walked.is_symlink() {
             return Some((walked, names.as_path()));
         }
     }
