@@ -14,7 +14,7 @@ use crate::table::{Race, Samples};
 const SDK: &str = "Claude Agent SDK";
 
 /// Starts `count` sessions and takes their events. Prints the last result, or once every agent is
-/// waiting, this process's memory in MB. `sdk.mjs` does the same for the peer.
+/// waiting, this process's status. `sdk.mjs` does the same for the peer.
 pub async fn host(prompt: &str, count: usize) {
     let env = HostEnv::capture();
     let builder = sybra::builder(env.get("SYBRA_HOME").expect("a state folder"), env.clone());
@@ -30,12 +30,8 @@ pub async fn host(prompt: &str, count: usize) {
             }
         }
     }
-    let status = std::fs::read_to_string("/proc/self/status").expect("Linux");
-    let kib = status
-        .split("VmRSS:")
-        .nth(1)
-        .and_then(|it| it.split_whitespace().next()?.parse::<f64>().ok());
-    println!("{}", report.unwrap_or_else(|| (kib.expect("a size") * 1.024e-3).to_string()));
+    let status = || std::fs::read_to_string("/proc/self/status").expect("Linux");
+    println!("{}", report.unwrap_or_else(status));
     sybra.shutdown(Duration::from_secs(1)).await;
 }
 
@@ -71,10 +67,18 @@ pub async fn throughput() {
 }
 
 pub async fn memory() {
-    let (rig, mut race) = (Rig::with_fake_agent().await, Race::default());
-    race.peer.0.push(rig.sdk_host("wait", "200").await.parse().expect("a size"));
-    race.library.0.push(rig.library_host("wait", "200").await.parse().expect("a size"));
-    race.print("Memory, 200 idle agents", SDK, "MB");
+    let rig = Rig::with_fake_agent().await;
+    let (theirs, ours) = (rig.sdk_host("wait", "200").await, rig.library_host("wait", "200").await);
+    for (field, job) in
+        [("VmRSS:", "Memory, 200 idle agents"), ("RssAnon:", "The same without mapped files")]
+    {
+        let megabytes = |status: &str| {
+            let kib = status.split_whitespace().skip_while(|word| *word != field).nth(1);
+            Samples(vec![kib.and_then(|it| it.parse::<f64>().ok()).expect("a size") * 1.024e-3])
+        };
+        Race { peer: megabytes(&theirs), library: megabytes(&ours), ..Race::default() }
+            .print(job, SDK, "MB");
+    }
 }
 
 pub async fn latency() {

@@ -4,6 +4,7 @@
 //! embeds the library and does nothing else.
 
 mod agent;
+mod build;
 mod commands;
 mod events;
 mod rig;
@@ -27,11 +28,13 @@ const JOBS: &[(&str, Job)] = &[
     ("first", || workspaces::first().boxed_local()),
     ("past", || wide::past_sessions().boxed_local()),
     ("live", || wide::live_sessions().boxed_local()),
+    ("siblings", || wide::siblings().boxed_local()),
     ("transcript", || wide::transcript().boxed_local()),
     ("tasks", || wide::tasks().boxed_local()),
     ("change", || wide::change().boxed_local()),
     ("history", || wide::history().boxed_local()),
     ("idle", || wide::idle().boxed_local()),
+    ("build", || build::clean().boxed_local()),
 ];
 
 fn main() {
@@ -51,9 +54,10 @@ fn main() {
             }
             let is_chosen = |name| names.is_empty() || names.iter().any(|it| it == name);
             for (name, job) in JOBS.iter().filter(|job| is_chosen(job.0)) {
+                let start = std::time::Instant::now();
                 runtime.block_on(job());
                 let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
-                eprintln!("({name} ended at a load average of {load:.4})");
+                eprintln!("({name} took {:.0?}, and left a load of {load:.4})", start.elapsed());
             }
         }
     }

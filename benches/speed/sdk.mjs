@@ -1,5 +1,6 @@
 // The peer's side of `--host`: starts COUNT sessions with the Claude Agent SDK, and takes their events.
-// Prints the last result, or once every agent is waiting, this process's memory in MB.
+// Prints the last result, or once every agent is waiting, this process's status.
+import { readFileSync } from "node:fs";
 import { query } from "@anthropic-ai/claude-agent-sdk";
 
 const [agent, prompt, count] = process.argv.slice(2);
@@ -21,4 +22,4 @@ while (sessions.length < Number(count)) {
     if (value.type === "result" || prompt === "wait") break;
   }
 }
-process.stdout.write(report ?? String(process.memoryUsage().rss / 1e6), () => process.exit());
+process.stdout.write(report ?? readFileSync("/proc/self/status"), () => process.exit());

@@ -54,6 +54,21 @@ pub async fn live_sessions() {
     growth.print("5 and 50 live sessions");
 }
 
+pub async fn siblings() {
+    let (rig, mut growth, mut id) = (Rig::new().await, Growth::default(), String::new());
+    for more in [50, 450] {
+        for _ in 0..more {
+            let info = rig.session(&rig.repo()).await.info().await.expect("a record");
+            id = info.id.to_string();
+            std::fs::write(info.worktree.expect("a tree").join(&id), "new").expect("a file");
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        growth.once("show ID, after edits", rig.cli(&["show", &id])).await;
+        rig.time_commands(&mut growth, &id, &["show ID", "ls"]).await;
+    }
+    growth.print("50 and 500 unmerged sessions");
+}
+
 pub async fn transcript() {
     let (rig, mut growth) = (Rig::with_fake_agent().await, Growth::default());
     for prompt in ["mix 24000", "mix 240000"] {
@@ -129,23 +144,28 @@ async fn land(rig: &Rig, growth: &mut Growth, script: &str) {
 }
 
 pub async fn idle() {
-    const SPAN: Duration = Duration::from_secs(10);
     let rig = Rig::with_fake_agent().await;
-    let id = rig.cli_session(&["run", "--detach", "wait"]).await;
     let mut serve = rig.command(cli());
-    let serve =
-        serve.arg("serve").stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("it starts");
-    tokio::time::sleep(Duration::from_secs(2)).await;
-    let pids = [rig.owners().await.remove(0), serve.id().expect("it runs").to_string()];
-    let before = pids.each_ref().map(|pid| processor_time(pid));
-    tokio::time::sleep(SPAN).await;
-    for ((name, pid), before) in ["An idle owner", "An idle `serve`"].iter().zip(&pids).zip(before)
-    {
-        let share = processor_time(pid).saturating_sub(before).div_duration_f64(SPAN);
-        println!("| {name} | {:.3}% of a core |", share * 100.0);
-    }
+    let serve = serve.arg("serve").stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let serve = serve.expect("it starts");
+    let serve_pid = serve.id().expect("it runs").to_string();
+    watch("An idle `serve`", &serve_pid).await;
+    let id = rig.cli_session(&["run", "--detach", "wait"]).await;
+    let owner = rig.owners().await.remove(0);
+    tokio::join!(watch("The same beside a live agent", &serve_pid), watch("An idle owner", &owner));
     rig.cli(&["stop", &id]).await;
     rig.settle().await;
+}
+
+/// Prints the share of a core that a process takes once it has come to rest.
+async fn watch(name: &str, pid: &str) {
+    const SPAN: Duration = Duration::from_secs(8);
+    // A runtime's spare threads end after ten seconds, and take their counts with them.
+    tokio::time::sleep(Duration::from_secs(12)).await;
+    let before = processor_time(pid);
+    tokio::time::sleep(SPAN).await;
+    let share = processor_time(pid).saturating_sub(before).div_duration_f64(SPAN);
+    println!("| {name} | {:.3}% of a core |", share * 100.0);
 }
 
 fn processor_time(pid: &str) -> Duration {
