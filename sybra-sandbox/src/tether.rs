@@ -42,7 +42,8 @@ impl Tether {
         let dir = control_dir.join(NEXT.fetch_add(1, Ordering::Relaxed).to_string());
         let make = || -> io::Result<Self> {
             DirBuilder::new().mode(0o700).create(&dir)?;
-            let info = BufReader::new(Receiver::from_file(named_pipe(&dir.join("info"))?)?);
+            let info = Receiver::from_file(named_pipe(&dir.join("info"))?)?;
+            let info = BufReader::with_capacity(256, info);
             let (block, life) = (named_pipe(&dir.join("block"))?, named_pipe(&dir.join("life"))?);
             Ok(Self { dir: dir.clone(), info, block, life })
         };

@@ -9,7 +9,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 
 use super::{Session, Sybra};
-use crate::model::{Error, Event, Result, SessionId, Timestamp};
+use crate::model::{Error, Event, EventKind, Result, SessionId, Timestamp};
 use crate::store::{Changes, JournalReader, Selection, Store};
 
 /// Events, each session's in order and with no gaps. Read them with [`recv`](Self::recv), or as a
@@ -63,7 +63,8 @@ impl Session {
     /// Like [`events`](Self::events), from number `seq` on.
     pub fn events_from(&self, seq: u64) -> Events {
         let journal = self.engine.store.follow(&self.id, seq);
-        Events::new(Follower { session: self.clone(), journal, changes: None }, Follower::next)
+        let follower = Follower { session: self.clone(), journal, changes: None, is_live: false };
+        Events::new(follower, Follower::next)
     }
 
     /// The events from number `seq` on that are in the journal, without waiting for more.
@@ -84,6 +85,8 @@ struct Follower {
     session: Session,
     journal: JournalReader,
     changes: Option<Changes>,
+    /// Whether it is known not to have settled. Only a new status or a silence can change that.
+    is_live: bool,
 }
 
 impl Follower {
@@ -94,15 +97,17 @@ impl Follower {
         loop {
             let events = self.journal.read().await?;
             if !events.is_empty() {
+                self.is_live &=
+                    !events.iter().any(|it| matches!(it.kind, EventKind::Status { .. }));
                 return Ok(Some((events, self)));
             } else if has_settled {
                 return Ok(None);
             }
-            has_settled = engine.record(id).await?.status.is_settled();
+            has_settled = !self.is_live && engine.record(id).await?.status.is_settled();
             match &mut self.changes {
                 _ if has_settled => {}
                 None => self.changes = Some(engine.store.changes().await),
-                Some(changes) => changes.of(id).await,
+                Some(changes) => self.is_live = changes.of(id).await,
             }
         }
     }
@@ -118,6 +123,7 @@ impl Sybra {
             sybra: self.clone(),
             changes,
             looked,
+            has_owners: true,
             known,
             journals: HashMap::new(),
             due: Vec::new(),
@@ -131,6 +137,8 @@ struct Watcher {
     changes: Changes,
     /// When all journals were last checked for writes that no hint told of.
     looked: Timestamp,
+    /// Unset only while that check found no owner, and nothing has been written since.
+    has_owners: bool,
     /// Where each journal ended at the start.
     known: HashMap<SessionId, u64>,
     journals: HashMap<SessionId, JournalReader>,
@@ -154,7 +162,9 @@ impl Watcher {
                     return Ok(Some((events, self)));
                 }
             }
-            self.due = match self.changes.any().await {
+            let hinted = self.changes.any(self.has_owners).await;
+            self.has_owners = hinted.is_some();
+            self.due = match hinted {
                 Some(id) if Timestamp::now().since(self.looked).as_secs() < 2 => vec![id],
                 hinted => self.look_around(&store).await?.into_iter().chain(hinted).collect(),
             };
@@ -169,6 +179,7 @@ impl Watcher {
             .sessions(Selection::ActiveSince(since - std::time::Duration::from_secs(1)))
             .await?
         {
+            self.has_owners |= record.owner_pid.is_some();
             ids.push(self.sybra.engine.refreshed(record).await?.id);
         }
         Ok(ids)

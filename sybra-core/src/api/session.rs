@@ -115,7 +115,7 @@ impl Session {
             }
             match &mut changes {
                 None => changes = Some(self.engine.store.changes().await),
-                Some(changes) => changes.of(&self.id).await,
+                Some(changes) => _ = changes.of(&self.id).await,
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::AssertUnwindSafe;
+use std::sync::LazyLock;
 
 use futures::FutureExt;
 use hyper::body::Incoming;
@@ -126,7 +127,7 @@ fn tool_result(result: Result<String, String>) -> Value {
 }
 
 /// The calls that clients have given up without closing their connection.
-pub(super) struct Cancellations(broadcast::Sender<CallKey>);
+pub(super) struct Cancellations(LazyLock<broadcast::Sender<CallKey>>);
 
 /// A digest of a client and one of its request ids.
 #[derive(Clone, Copy, PartialEq)]
@@ -140,7 +141,7 @@ impl CallKey {
 
 impl Cancellations {
     pub(super) fn new() -> Self {
-        Self(broadcast::Sender::new(CONNECTION_LIMIT))
+        Self(LazyLock::new(|| broadcast::Sender::new(CONNECTION_LIMIT)))
     }
 
     fn cancel(&self, key: CallKey) {

@@ -19,7 +19,8 @@ const SLOT_BELL: &str = "slots";
 #[derive(Clone, PartialEq)]
 enum Change {
     Session(SessionId),
-    SlotFreed,
+    /// A slot has come free, or the kernel has lost count of the writes.
+    Other,
 }
 
 /// Tells of writes to the journals: this process's own directly, and others' through the kernel.
@@ -46,10 +47,13 @@ impl Notifier {
         let changed = self.changed.clone();
         let mut watcher =
             notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                if event.as_ref().ok().is_none_or(notify::Event::need_rescan) {
+                    changed.send(Change::Other).ok();
+                }
                 let writes = event.into_iter().filter(|e| !matches!(e.kind, EventKind::Access(_)));
                 for path in writes.flat_map(|event| event.paths) {
                     let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
-                    changed.send(id.map_or(Change::SlotFreed, Change::Session)).ok();
+                    changed.send(id.map_or(Change::Other, Change::Session)).ok();
                 }
             })?;
         watcher.watch(&self.journals, RecursiveMode::NonRecursive)?;
@@ -65,37 +69,45 @@ impl Store {
             let watcher = tokio::task::spawn_blocking(move || notifier.watch()).await.ok()?;
             watcher.inspect_err(|error| tracing::warn!(%error, "cannot watch the journals")).ok()
         };
-        self.notifier.watcher.get_or_init(|| start).await;
-        Changes(self.notifier.changed.subscribe())
+        let is_watched = self.notifier.watcher.get_or_init(|| start).await.is_some();
+        Changes { hints: self.notifier.changed.subscribe(), is_watched }
     }
 }
 
 /// Hints that sessions have changed.
-pub(crate) struct Changes(broadcast::Receiver<Change>);
+pub(crate) struct Changes {
+    hints: broadcast::Receiver<Change>,
+    /// Whether the kernel tells of other processes' writes.
+    is_watched: bool,
+}
 
 impl Changes {
-    /// Waits for a session to change. `None` means that any may have.
-    pub async fn any(&mut self) -> Option<SessionId> {
-        match tokio::time::timeout(LOOK_AGAIN, self.0.recv()).await {
+    /// Waits for a session to change. `None` means that any may have. If no session has an owner
+    /// that could die, only a write ends the wait.
+    pub async fn any(&mut self, has_owners: bool) -> Option<SessionId> {
+        let patience = if has_owners || !self.is_watched { LOOK_AGAIN } else { Duration::MAX };
+        match tokio::time::timeout(patience, self.hints.recv()).await {
             Ok(Ok(Change::Session(id))) => Some(id),
             _ => None,
         }
     }
 
-    /// Returns when it is worth looking at session `id` again.
-    pub async fn of(&mut self, id: &SessionId) {
-        self.until(Change::Session(id.clone())).await;
+    /// Returns when it is worth looking at session `id` again, and says whether a write is why.
+    pub async fn of(&mut self, id: &SessionId) -> bool {
+        self.until(Change::Session(id.clone())).await
     }
 
     /// Returns when it is worth asking for a slot again.
     pub async fn of_slots(&mut self) {
-        self.until(Change::SlotFreed).await;
+        self.until(Change::Other).await;
     }
 
-    async fn until(&mut self, wanted: Change) {
-        let arrives = async { while self.0.recv().await.is_ok_and(|change| change != wanted) {} };
-        tokio::time::timeout(LOOK_AGAIN, arrives).await.ok();
+    async fn until(&mut self, wanted: Change) -> bool {
+        let arrives =
+            async { while self.hints.recv().await.is_ok_and(|change| change != wanted) {} };
+        let has_arrived = tokio::time::timeout(LOOK_AGAIN, arrives).await.is_ok();
         // The caller is about to look, which covers every hint that is already queued.
-        self.0 = self.0.resubscribe();
+        self.hints = self.hints.resubscribe();
+        has_arrived
     }
 }

@@ -19,25 +19,31 @@ use crate::model::{Context, Event, EventKind, Result, SessionId, Timestamp};
 /// A reader returns events once it has read this many bytes.
 const BATCH: u64 = 1 << 20;
 
-/// How many bytes are read or written at once.
-const CHUNK: usize = 64 << 10;
+/// The most bytes that are read or written at once.
+const CHUNK: usize = 256 << 10;
 
 /// What starts the end of each line: the event's time, session and number.
 const PLACE: &str = r#","time":"#;
 
 /// An event that is encoded and redacted, and lacks only its place in a journal.
 pub(crate) struct Line {
-    json: String,
+    json: Vec<u8>,
     /// What `json` reads as.
     kind: EventKind,
 }
 
 impl Line {
     pub fn new(kind: EventKind, redactor: &Redactor) -> Self {
-        match redactor.encode(&kind) {
+        let text = match &kind {
+            EventKind::ToolResult { output: text, .. } | EventKind::Assistant { text } => {
+                text.len()
+            }
+            _ => 0,
+        };
+        match redactor.encode(&kind, text + text / 8 + 96) {
             Encoded::Whole(json) => Self { json, kind },
             Encoded::Altered(json) => {
-                let kind = serde_json::from_str(&json).unwrap_or_else(|_| unknown(json.as_bytes()));
+                let kind = serde_json::from_slice(&json).unwrap_or_else(|_| unknown(&json));
                 Self { json, kind }
             }
         }
@@ -138,7 +144,7 @@ impl JournalWriter {
         let place = format!(r#"{PLACE}"{time}","session":"{session}","seq":"#);
         let mut file = BufWriter::with_capacity(CHUNK, &self.file);
         for (seq, Line { json, .. }) in (first..).zip(&lines) {
-            file.write_all(json.strip_suffix('}').unwrap_or(json).as_bytes())?;
+            file.write_all(json.strip_suffix(b"}").unwrap_or(json))?;
             file.write_all(place.as_bytes())?;
             writeln!(file, "{seq}}}")?;
         }

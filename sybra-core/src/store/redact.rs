@@ -26,9 +26,9 @@ pub(crate) struct Redactor(RwLock<Vec<Known>>);
 
 /// The JSON of a value.
 pub(super) enum Encoded {
-    Whole(String),
+    Whole(Vec<u8>),
     /// It reads back as another value.
-    Altered(String),
+    Altered(Vec<u8>),
 }
 
 struct Known {
@@ -71,21 +71,20 @@ impl Redactor {
 
     /// `value` as JSON, with the secrets in its strings masked.
     pub fn json(&self, value: &impl Serialize) -> String {
-        let (Encoded::Whole(json) | Encoded::Altered(json)) = self.encode(value);
-        json
+        let (Encoded::Whole(json) | Encoded::Altered(json)) = self.encode(value, 128);
+        String::from_utf8(json).expect("JSON is UTF-8")
     }
 
-    /// The same, and whether anything was masked. Having no secret costs one scan.
-    pub(super) fn encode(&self, value: &impl Serialize) -> Encoded {
-        let json = match serde_json::to_string(value) {
-            Ok(json) => json,
-            Err(cause) => {
-                let stand_in = serde_json::json!({"type": "unknown", "raw": cause.to_string()});
-                return Encoded::Altered(stand_in.to_string());
-            }
-        };
+    /// The same, and whether anything was masked. Having no secret costs one scan. `size` is a
+    /// guess at the length.
+    pub(super) fn encode(&self, value: &impl Serialize, size: usize) -> Encoded {
+        let mut json = Vec::with_capacity(size);
+        if let Err(cause) = serde_json::to_writer(&mut json, value) {
+            let stand_in = serde_json::json!({"type": "unknown", "raw": cause.to_string()});
+            return Encoded::Altered(stand_in.to_string().into());
+        }
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if known.iter().all(|secret| secret.in_json.find(json.as_bytes()).is_none()) {
+        if known.iter().all(|secret| secret.in_json.find(&json).is_none()) {
             return Encoded::Whole(json);
         }
         drop(known);
@@ -95,7 +94,7 @@ impl Redactor {
                 self.mask(field);
             }
         }
-        Encoded::Altered(tree.to_string())
+        Encoded::Altered(tree.to_string().into())
     }
 
     /// Masks every string in `value`.

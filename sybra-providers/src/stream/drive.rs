@@ -8,7 +8,7 @@ use futures::future::{AbortHandle, Abortable, BoxFuture, abortable, maybe_done};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
-use sybra_core::backend::{Process, RunContext, Writer};
+use sybra_core::backend::{Process, Reader, RunContext, Writer};
 use sybra_core::{Decision, Error, ErrorKind, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
@@ -19,7 +19,9 @@ use super::{Dialogue, Effect, Effects, Lines, one_line};
 /// A longer line is abridged.
 const LINE_LIMIT: usize = 8 << 20;
 
-const READ_SIZE: usize = 256 << 10;
+/// The fewest and the most bytes that are asked for in one read.
+const SMALL_READ: usize = 2 << 10;
+const LARGE_READ: usize = 256 << 10;
 
 /// How long the streams of an agent that has exited are read, since a child can keep them open.
 const AFTER_EXIT: Duration = Duration::from_secs(1);
@@ -37,7 +39,7 @@ pub(crate) async fn drive(
     let mut stdout = process.stdout.take().unwrap_or_else(|| Box::new(tokio::io::empty()));
     let mut exit = pin!(process.wait());
     let mut driver = Driver::new(cx, outbox);
-    let (mut lines, mut chunk) = (Lines::new(LINE_LIMIT), vec![0; READ_SIZE]);
+    let (mut lines, mut chunk) = (Lines::new(LINE_LIMIT), Vec::new());
     let (mut out, mut has_stderr) = (Effects::new(), true);
 
     dialogue.open(&mut out);
@@ -56,9 +58,9 @@ pub(crate) async fn drive(
                 None => dialogue.woken(&key, &mut out),
             },
             _ = &mut exit => break,
-            read = stdout.read(&mut chunk) => match read {
-                Ok(read @ 1..) => lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out)),
-                _ => break,
+            has_more = read(&mut stdout, &mut chunk) => match has_more {
+                true => lines.feed(&chunk, |line| dialogue.line(line, &mut out)),
+                false => break,
             },
         }
     }
@@ -66,8 +68,8 @@ pub(crate) async fn drive(
     let was_expected = driver.outbox.is_none();
     driver.hang_up();
     let deadline = Instant::now() + AFTER_EXIT;
-    while let Ok(Ok(read @ 1..)) = timeout_at(deadline, stdout.read(&mut chunk)).await {
-        lines.feed(&chunk[..read], |line| dialogue.line(line, &mut out));
+    while timeout_at(deadline, read(&mut stdout, &mut chunk)).await == Ok(true) {
+        lines.feed(&chunk, |line| dialogue.line(line, &mut out));
         driver.apply(&mut out).await?;
     }
     lines.finish(|line| dialogue.line(line, &mut out));
@@ -159,6 +161,17 @@ impl<'a> Driver<'a> {
         self.outbox = None;
         self.withdraw_all();
     }
+}
+
+/// Replaces `chunk` with the next bytes, and says whether there were any. Cancelling loses nothing.
+/// Its room follows the size of the last read, so a quiet agent costs next to no memory.
+async fn read(stdout: &mut Reader, chunk: &mut Vec<u8>) -> bool {
+    let room = (2 * chunk.len()).next_power_of_two().clamp(SMALL_READ, LARGE_READ);
+    chunk.clear();
+    if chunk.capacity() != room {
+        *chunk = Vec::with_capacity(room);
+    }
+    stdout.read_buf(chunk).await.is_ok_and(|read| read > 0)
 }
 
 /// Writes beside the reading, so that neither side of a large exchange waits for the other.

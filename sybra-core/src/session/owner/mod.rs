@@ -83,7 +83,7 @@ impl Owner {
         let tasks = engine.tasks.clone();
         let own = async move {
             let server = Server::bind(engine.paths(&id).dir(), engine.tasks.clone());
-            match (Self::load(engine, id).await, server) {
+            match (Box::pin(Self::load(engine, id)).await, server) {
                 (Ok(owner), Ok(server)) => {
                     owner.serve(server, Call { request: order, reply }).await
                 }
@@ -95,14 +95,14 @@ impl Owner {
         result.await.or_fail(ErrorKind::Io, "hear from the session's owner")?
     }
 
-    async fn load(engine: Arc<Engine>, id: SessionId) -> Result<Self> {
+    async fn load(engine: Arc<Engine>, id: SessionId) -> Result<Box<Self>> {
         let record = engine.store.session(&id).await?;
         let no_run = || RunRecord::new(0, 0, RunOptions::default(), Default::default());
         let run = record.runs.last().cloned().unwrap_or_else(no_run);
         let open =
             engine.store.requests(Some(&id)).await?.into_iter().map(Open::inherited).collect();
         let (link, reports) = Link::new(engine.store.clone());
-        Ok(Self {
+        Ok(Box::new(Self {
             life: Lifecycle::at_rest(run.options.mode, record.status, run.escalation),
             budget: Budget::default(),
             watchdog: Watchdog::new(engine.settings.stall_after),
@@ -125,19 +125,25 @@ impl Owner {
             output: 0,
             callers: Vec::new(),
             bookings: Vec::new(),
-        })
+        }))
     }
 
     /// Runs until no process is wanted. An order that arrives as it leaves goes to the next owner.
-    async fn serve(mut self, mut server: Server<Order, Reply>, first: Call<Order, Reply>) {
-        self.take_order(first).await;
+    ///
+    /// The steps are boxed, so that an owner which only waits holds no memory for them.
+    async fn serve(
+        mut self: Box<Self>,
+        mut server: Server<Order, Reply>,
+        first: Call<Order, Reply>,
+    ) {
+        Box::pin(self.take_order(first)).await;
         loop {
             // Whatever goes wrong, the agent does not run on unsupervised.
-            if let Err(error) = self.advance().await {
+            if let Err(error) = Box::pin(self.advance()).await {
                 tracing::error!(%error, "the run cannot go on");
                 self.callers.drain(..).for_each(|caller| drop(caller.send(Err(error.clone()))));
                 self.life.end(Ending::Failed(error));
-                if self.advance().await.is_err() {
+                if Box::pin(self.advance()).await.is_err() {
                     return;
                 }
             }
@@ -162,14 +168,14 @@ impl Owner {
             true = shutdown => self.life.end(Ending::Released),
             Some(call) = server.calls.recv() => {
                 self.count_time();
-                self.take_order(call).await;
+                Box::pin(self.take_order(call)).await;
             }
             Some(report) = self.reports.recv() => {
                 self.count_time();
-                self.take_reports(report).await?;
+                Box::pin(self.take_reports(report)).await?;
             }
             Some(result) = driver => {
-                self.take_waiting_reports().await?;
+                Box::pin(self.take_waiting_reports()).await?;
                 self.life.exited(result);
             }
             Some(()) = alarm => {}

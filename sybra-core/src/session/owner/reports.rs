@@ -16,9 +16,17 @@ const CORRECTIONS: u32 = 2;
 /// The most of a final message that is kept in the session's record. The journal has it whole.
 const RESULT_LIMIT: usize = 1 << 20;
 
+/// This many waiting reports are a flood. Each write wakes every follower, so a flood is given a
+/// moment to gather.
+const FLOOD: usize = 8;
+const GATHER: Duration = Duration::from_millis(1);
+
 impl Owner {
     /// Takes `first` and the reports that are already behind it, to journal them in one write.
     pub(super) async fn take_reports(&mut self, first: Report) -> Result<()> {
+        if self.reports.len() >= FLOOD {
+            tokio::time::sleep(GATHER).await;
+        }
         self.take_report(first).await?;
         self.take_waiting_reports().await
     }
