@@ -25,6 +25,8 @@ pub(super) struct AcpAgent {
     #[serde(default)]
     asks_before_tools: bool,
     session_mode: Option<String>,
+    #[serde(default)]
+    settings_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -69,6 +71,7 @@ impl AcpAgent {
         it = self.files.iter().fold(it, |it, (path, text)| it.file(path, text));
         it = api.into_iter().fold(it, Acp::model_api);
         it = self.session_mode.iter().fold(it, Acp::session_mode);
+        it = self.settings_names.iter().fold(it, Acp::settings_name);
         if self.asks_before_tools { it.asks_before_tools() } else { it }
     }
 }

@@ -45,14 +45,14 @@ pub trait Provider: Send + Sync + 'static {
 
     /// The variables that [`route`](Self::route) reads, the usual one for a key first. None of them
     /// enters a sandbox, even if a repository asks.
-    fn credential_names(&self) -> &[&str] {
-        &[]
+    fn credential_names(&self) -> Vec<&str> {
+        Vec::new()
     }
 
     /// The names of the files and folders that hold the agent's settings in a repository. Writing
     /// one is red, and review flags it.
-    fn settings_names(&self) -> &[&str] {
-        &[]
+    fn settings_names(&self) -> Vec<&str> {
+        Vec::new()
     }
 
     /// The list prices of its models.

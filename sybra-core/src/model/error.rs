@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Branch on [`kind`](Self::kind); show [`message`](Self::message) and [`hint`](Self::hint).
 /// `{}` prints the message, and `{:#}` adds the hint. An error is plain data, so that it reads the
 /// same in a process that only follows a session as in the one that owns it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Error {
     kind: ErrorKind,
@@ -131,6 +131,17 @@ impl Display for Error {
             Some(hint) if f.alternate() => write!(f, "{}; {hint}", self.message),
             _ => f.write_str(&self.message),
         }
+    }
+}
+
+/// A line that reads well from `unwrap`, or from a `main` that returns it.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = format!("{self:#}");
+        let escaped = text
+            .chars()
+            .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() });
+        write!(f, "{} ({:?})", escaped.collect::<String>(), self.kind)
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) enum Strategy {
 }
 
 /// What to plan.
-pub(crate) struct Order {
+pub(crate) struct MergeOrder {
     pub revision: Snapshot,
     pub onto: ObjectId,
     pub strategy: Strategy,
@@ -77,7 +77,7 @@ impl Plan {
     }
 }
 
-impl Order {
+impl MergeOrder {
     /// Whether the revision changes nothing of its base.
     pub fn is_empty(&self, objects: &Objects) -> Result<bool> {
         Ok(objects.raw_commit(&self.revision.base)?.tree == self.revision.tree)

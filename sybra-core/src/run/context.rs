@@ -10,8 +10,8 @@ use futures::future::{BoxFuture, pending};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::remote::Harvest;
-use super::{Door, Enclosure, Gatekeeper, Link, Report, Site, prologue};
+use super::harvest::Harvest;
+use super::{Door, Enclosure, Gatekeeper, JailPlan, Link, Report, prologue};
 use crate::backend::{
     AgentLaunch, Connection, Hook, Input, Message, Mount, Outcome, Process, RepoFile, RunContext,
     RunSpec, Runner, Signal, Stdio, Terminal, TerminalSize,
@@ -30,7 +30,7 @@ pub(crate) type TerminalWatch = watch::Receiver<Option<Arc<dyn Terminal>>>;
 
 pub(crate) struct AgentContext {
     spec: RunSpec,
-    site: Site,
+    site: JailPlan,
     workspace: Option<Workspace>,
     runner: Arc<dyn Runner>,
     gatekeeper: Arc<Gatekeeper>,
@@ -56,7 +56,7 @@ impl AgentContext {
     /// The context, and the way to give it inputs. Dropping that tells the provider to wind down.
     pub fn new(
         spec: RunSpec,
-        site: Site,
+        site: JailPlan,
         mut door: Door,
         workspace: Option<Workspace>,
         runner: Arc<dyn Runner>,

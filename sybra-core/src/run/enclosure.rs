@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::remote::Harvest;
+use super::harvest::Harvest;
 use super::{Gatekeeper, Remote, ports};
 use crate::backend::{
     Command, Hook, HostTool, Jail, Launch, Mount, Process, Runner, Sandbox, Stdio,
@@ -25,7 +25,7 @@ use crate::workspace::Ferry;
 const PASSED: [&str; 6] = ["USER", "LOGNAME", "LANG", "TZ", "TERM", "COLORTERM"];
 
 /// All that a session's jail is made from.
-pub(crate) struct Site {
+pub(crate) struct JailPlan {
     pub session: SessionId,
     pub sandbox: Arc<dyn Sandbox>,
     pub paths: SessionPaths,
@@ -62,7 +62,7 @@ pub(crate) struct Enclosure {
     ports: AbortOnDropHandle<()>,
 }
 
-impl Site {
+impl JailPlan {
     pub fn remaps_paths(&self) -> bool {
         self.sandbox.capabilities().remaps_paths
     }

@@ -4,14 +4,14 @@
 mod context;
 mod enclosure;
 mod gatekeeper;
+mod harvest;
 mod link;
 mod ports;
 mod prologue;
-mod remote;
 
 pub(crate) use context::{AgentContext, TerminalWatch};
-pub(crate) use enclosure::{Door, Enclosure, Site};
+pub(crate) use enclosure::{Door, Enclosure, JailPlan};
 pub(crate) use gatekeeper::{Gatekeeper, Grounds};
+pub(crate) use harvest::Remote;
 pub(crate) use link::{Link, Pending, Report, Ticket};
 pub(crate) use ports::publish;
-pub(crate) use remote::Remote;

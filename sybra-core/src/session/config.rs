@@ -129,7 +129,7 @@ impl Engine {
 
     fn is_withheld(&self, name: &str) -> bool {
         let mut of_agents = self.plugins.providers.iter().flat_map(|p| p.credential_names());
-        FORGE_VARIABLES.contains(&name) || of_agents.any(|known| *known == name)
+        FORGE_VARIABLES.contains(&name) || of_agents.any(|known| known == name)
     }
 
     fn resolve_reads(

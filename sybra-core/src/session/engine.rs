@@ -13,7 +13,7 @@ use crate::decide::approvals::Policy;
 use crate::decide::risk::Scope;
 use crate::gateway::{Address, Network};
 use crate::model::{Context, Error, ErrorKind, HostEnv, Result, SessionId, Settings, Status};
-use crate::run::{Grounds, Remote, Site, TerminalWatch};
+use crate::run::{Grounds, JailPlan, Remote, TerminalWatch};
 use crate::store::{RunOptions, SessionPaths, SessionRecord, Store, create_private_dir};
 use crate::workspace::{Cargo, Workspace};
 
@@ -82,7 +82,7 @@ impl Engine {
     }
 
     /// Makes the session's tree ready to work in, and gathers what its jail is made from.
-    pub(super) async fn site(&self, record: &SessionRecord) -> Result<Site> {
+    pub(super) async fn site(&self, record: &SessionRecord) -> Result<JailPlan> {
         refuse_removed(record)?;
         let (sandbox, paths) = (self.sandbox(record)?, self.paths(&record.id));
         let tree_mounts = match self.workspace_if_any(record)? {
@@ -93,7 +93,7 @@ impl Engine {
             None => create_private_dir(&paths.tree()).map(|()| vec![Mount::write(paths.tree())])?,
         };
         let remote = self.remote(record, &*sandbox)?;
-        Ok(Site {
+        Ok(JailPlan {
             remote,
             session: record.id.clone(),
             address: Address::new(sandbox.capabilities().private_loopback)?,
@@ -129,7 +129,7 @@ impl Engine {
     pub(super) fn grounds(
         &self,
         record: &SessionRecord,
-        site: &Site,
+        site: &JailPlan,
         options: &RunOptions,
     ) -> Result<Grounds> {
         let rules = |texts: &[String]| texts.iter().map(|text| text.parse()).collect::<Result<_>>();

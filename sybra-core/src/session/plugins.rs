@@ -37,7 +37,7 @@ impl Plugins {
     /// The names of the files and folders that hold Sybra's or an agent's settings in a repository.
     pub fn settings_names(&self) -> Vec<String> {
         let agents = self.providers.iter().flat_map(|provider| provider.settings_names());
-        crate::workspace::CONFIG_FOLDERS.iter().chain(agents).map(ToString::to_string).collect()
+        crate::workspace::CONFIG_FOLDERS.into_iter().chain(agents).map(String::from).collect()
     }
 }
 

@@ -56,6 +56,7 @@ pub struct Acp {
     api: Option<ModelApi>,
     mode: Option<String>,
     asks: bool,
+    settings: Vec<String>,
 }
 
 /// A model API that the gateway can add the key to, and count the cost of.
@@ -84,7 +85,14 @@ impl Acp {
     /// The provider `name`, which starts `command` in the session's tree. Its program is an absolute
     /// path, or is looked up on the host's `PATH`.
     pub fn new(name: impl Into<String>, command: Command) -> Self {
-        Self { name: name.into(), recipe: Recipe::new(command), api: None, mode: None, asks: false }
+        Self {
+            name: name.into(),
+            recipe: Recipe::new(command),
+            api: None,
+            mode: None,
+            asks: false,
+            settings: Vec::new(),
+        }
     }
 
     /// Declares that it sends every model request to `${model_url}`, in this API. That makes it
@@ -102,6 +110,13 @@ impl Acp {
     /// the run fails. The default is the agent's own.
     pub fn session_mode(self, id: impl Into<String>) -> Self {
         Self { mode: Some(id.into()), ..self }
+    }
+
+    /// Names a file or folder that holds the agent's settings in a repository, such as `.my-agent`.
+    /// Writing one is red, and review flags it.
+    pub fn settings_name(mut self, name: impl Into<String>) -> Self {
+        self.settings.push(name.into());
+        self
     }
 
     /// Adds a file at `path` under `${files}`, where the agent cannot change it.
@@ -123,8 +138,12 @@ impl Provider for Acp {
         can
     }
 
-    fn credential_names(&self) -> &[&str] {
-        self.api.map_or(&[], |api| api.vendor().credential_names())
+    fn credential_names(&self) -> Vec<&str> {
+        self.api.map(|api| api.vendor().credential_names()).unwrap_or_default()
+    }
+
+    fn settings_names(&self) -> Vec<&str> {
+        self.settings.iter().map(String::as_str).collect()
     }
 
     fn locate(&self, env: &HostEnv) -> Result<Install> {

@@ -67,12 +67,12 @@ impl Provider for Claude {
         crate::capabilities()
     }
 
-    fn credential_names(&self) -> &[&str] {
-        &[API_KEY, AUTH_TOKEN, OAUTH_TOKEN, Messages::BASE_VARIABLE]
+    fn credential_names(&self) -> Vec<&str> {
+        vec![API_KEY, AUTH_TOKEN, OAUTH_TOKEN, Messages::BASE_VARIABLE]
     }
 
-    fn settings_names(&self) -> &[&str] {
-        &[".claude", ".mcp.json"]
+    fn settings_names(&self) -> Vec<&str> {
+        vec![".claude", ".mcp.json"]
     }
 
     fn locate(&self, env: &HostEnv) -> Result<Install> {

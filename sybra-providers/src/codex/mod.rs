@@ -66,12 +66,12 @@ impl Provider for Codex {
         crate::capabilities()
     }
 
-    fn credential_names(&self) -> &[&str] {
-        &[API_KEY, Responses::BASE_VARIABLE]
+    fn credential_names(&self) -> Vec<&str> {
+        vec![API_KEY, Responses::BASE_VARIABLE]
     }
 
-    fn settings_names(&self) -> &[&str] {
-        &[".codex", ".agents"]
+    fn settings_names(&self) -> Vec<&str> {
+        vec![".codex", ".agents"]
     }
 
     fn locate(&self, env: &HostEnv) -> Result<Install> {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{conflict, nothing_to_land};
 use crate::api::{Approved, Session};
 use crate::model::{AuditEntry, Error, ErrorKind, ObjectId, Result, SessionId, Status};
-use crate::review::{Branch, Order, Receipt, Repo, Scribe, Strategy, Turn};
+use crate::review::{Branch, MergeOrder, Receipt, Repo, Scribe, Strategy, Turn};
 use crate::session::Engine;
 use crate::store::{SessionRecord, Snapshot};
 
@@ -123,7 +123,7 @@ impl Session {
         let id = &self.id;
         self.engine.workspace(record)?.take_in(&target.tip).await?;
         let (strategy, message, title) = (how.strategy, how.message, record.title.clone());
-        let order = Order {
+        let order = MergeOrder {
             revision: revision.clone(),
             onto: target.tip.clone(),
             strategy,

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{conflict, nothing_to_land};
 use crate::api::{Approved, Session};
 use crate::model::{AuditEntry, ErrorKind, ObjectId, Result, SessionId};
-use crate::review::{Destination, Forge, Order, Plan, Repo, Scribe, Strategy, Wording};
+use crate::review::{Destination, Forge, MergeOrder, Plan, Repo, Scribe, Strategy, Wording};
 use crate::store::{FileLock, PushRecord, SessionRecord, Snapshot};
 
 /// Where to [push](Session::push). The default is where the session was last pushed.
@@ -231,7 +231,7 @@ impl Session {
 async fn plan(record: &SessionRecord, repo: &Repo, revision: &Snapshot) -> Result<Plan> {
     let (id, merged_as) = (record.id.clone(), record.review.merged_as.get(&revision.base).cloned());
     let (revision, onto, title) = (revision.clone(), revision.base.clone(), record.title.clone());
-    let mut order = Order { revision, onto, strategy: Strategy::Merge, title, message: None };
+    let mut order = MergeOrder { revision, onto, strategy: Strategy::Merge, title, message: None };
     let target = repo.workspace.target.clone().unwrap_or_default();
     repo.objects(move |objects| {
         if let Some(landed) = merged_as

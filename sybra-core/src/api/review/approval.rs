@@ -6,7 +6,9 @@ use serde_json::json;
 use super::Review;
 use crate::api::Session;
 use crate::api::reviewers::consult;
-use crate::model::{AuditEntry, Error, ErrorKind, ObjectId, Result, Ruling, SessionId, Verdict};
+use crate::model::{
+    AuditEntry, Error, ErrorKind, ObjectId, Result, Ruling, SessionId, Status, Verdict,
+};
 use crate::review::{check_verdicts, findings_message};
 use crate::store::{SessionRecord, Snapshot};
 
@@ -195,11 +197,15 @@ impl Review {
 
 impl Session {
     /// Waits for the agent and [judges](Review::judge) its work. While that fails, it sends the
-    /// agent the findings, at most `rounds` times, and judges again.
+    /// agent the findings, at most `rounds` times, and judges again. A run that fails, escalates
+    /// or is interrupted is an error.
     ///
     /// Dropping the future ends the cycle, though not a turn that the agent has begun.
     pub async fn refine(&self, rounds: u32) -> Result<Approved> {
-        self.settled().await?;
+        let info = self.settled().await?;
+        if matches!(info.status, Status::Failed | Status::Escalated | Status::Interrupted) {
+            info.into_result()?;
+        }
         let mut rounds = 0..rounds;
         loop {
             let review = self.review().await?;

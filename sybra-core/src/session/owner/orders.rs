@@ -211,8 +211,8 @@ impl Owner {
     }
 
     fn under_way(&self) -> Error {
-        let id = &self.id;
-        Error::new(ErrorKind::Busy, format!("session {id} is {}", self.status()))
+        let (id, status) = (&self.id, self.status().as_str().replace('_', " "));
+        Error::new(ErrorKind::Busy, format!("session {id} is {status}"))
             .with_hint(format!("run `sybra wait {id}` or `sybra stop {id}` first"))
     }
 

@@ -17,7 +17,7 @@ use crate::gateway::Model;
 use crate::model::{
     AuditEntry, Caps, Context, Error, ErrorKind, Escalation, EventKind, Outage, Result, Timestamp,
 };
-use crate::run::{AgentContext, Door, Gatekeeper, Grounds, Site};
+use crate::run::{AgentContext, Door, Gatekeeper, Grounds, JailPlan};
 use crate::session::Agent;
 use crate::store::{blocking, create_private_dir};
 
@@ -153,7 +153,7 @@ impl Owner {
         Ok(())
     }
 
-    async fn spec(&self, agent: &Agent, site: &Site) -> Result<RunSpec> {
+    async fn spec(&self, agent: &Agent, site: &JailPlan) -> Result<RunSpec> {
         let (options, assets) = (&self.run.options, site.paths.assets());
         let fresh = assets.clone();
         blocking(move || {

@@ -27,7 +27,7 @@ const LAST_TRIES: usize = 3;
 const SET_UP: &str =
     r#""$@" </dev/null >"$TMPDIR/setup.log" 2>&1 || { tail -n 1 "$TMPDIR/setup.log"; exit 1; }"#;
 
-/// What a [`Site`](super::Site) needs if its sandbox copies files.
+/// What a [`JailPlan`](super::JailPlan) needs if its sandbox copies files.
 pub(crate) struct Remote {
     pub cargo: Cargo,
     pub store: Store,
