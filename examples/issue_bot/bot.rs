@@ -91,6 +91,7 @@ async fn deliver(session: &Session, issue: &str) -> Result<String> {
     if session.info().await?.status == Status::Interrupted {
         session.resume().await?;
     }
+    session.settled().await?.into_result()?;
     let approved = session.refine(2).await?;
     let body = format!("Closes #{issue}.\n\nApproved by: {}.", approved.by());
     let pushed = session.pull_request(&approved, PullRequest::default().body(body)).await?;
