@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use sybra_core::backend::{ModelCall, Reading};
-use sybra_core::{Result, Tokens};
+use sybra_core::{Result, Tokens, Usd};
 
 use super::Api;
 use super::inspect::{Findings, parse, refused};
-use super::prices::{self, Extras};
+use super::prices::{self, Extras, Speed};
 use crate::stream::Line;
 
 /// The host whose grant allows searching the web.
@@ -22,8 +22,7 @@ const HARMLESS_TOOLS: [&str; 7] =
 #[derive(Default)]
 pub(crate) struct Messages {
     extras: Extras,
-    /// Cache writes of both lifetimes, which a later event gives without their split.
-    cache_writes: u64,
+    counts: Counts,
 }
 
 impl Api for Messages {
@@ -59,7 +58,7 @@ impl Api for Messages {
             event.message.unwrap_or(Totals { model: event.model, usage: event.usage });
         reading.model = model.or(reading.model.take());
         if let Some(usage) = usage {
-            self.take(usage, &mut reading.tokens);
+            self.take(usage, reading);
             reading.complete |= is_final;
             reading.fees = prices::fees(prices::ANTHROPIC, reading, self.extras);
         }
@@ -68,20 +67,51 @@ impl Api for Messages {
 
 impl Messages {
     /// Counts are cumulative, and an event may leave any of them out.
-    fn take(&mut self, usage: Usage, tokens: &mut Tokens) {
-        let raise = |count: &mut u64, to: Option<u64>| *count = to.unwrap_or(0).max(*count);
-        raise(&mut tokens.input, usage.input_tokens);
-        raise(&mut tokens.output, usage.output_tokens);
-        raise(&mut tokens.cache_read, usage.cache_read_input_tokens);
-        raise(&mut self.cache_writes, usage.cache_creation_input_tokens);
-        let long = usage.cache_creation.and_then(|split| split.ephemeral_1h_input_tokens);
-        raise(&mut tokens.cache_write_long, long);
-        tokens.cache_write = self.cache_writes.saturating_sub(tokens.cache_write_long);
+    ///
+    /// The totals leave out a compaction, and the attempts that ended in a fallback to another
+    /// model. Those are billed too, and only the iterations list them.
+    fn take(&mut self, mut usage: Usage, reading: &mut Reading) {
+        let (mut listed, mut surcharge) = ([0_u64; 5], Usd::ZERO);
+        for step in usage.iterations.take().into_iter().flatten() {
+            let counts = step.counts();
+            listed = std::array::from_fn(|kind| listed[kind].saturating_add(counts[kind]));
+            if let (Some(ran), Some(answers)) = (&step.model, &reading.model) {
+                let more = prices::surcharge(prices::ANTHROPIC, ran, answers, &tokens(counts));
+                surcharge += more;
+            }
+        }
+        let totals = usage.counts();
+        self.counts =
+            std::array::from_fn(|kind| self.counts[kind].max(totals[kind]).max(listed[kind]));
+        reading.tokens = tokens(self.counts);
+
+        let extras = &mut self.extras;
         let searches = usage.server_tool_use.and_then(|used| used.web_search_requests);
-        raise(&mut self.extras.searches, searches);
-        self.extras.is_fast |= usage.speed.as_deref() == Some("fast");
-        self.extras.is_regional |= usage.inference_geo.as_deref() == Some("us");
+        extras.searches = extras.searches.max(searches.unwrap_or(0));
+        extras.surcharge = extras.surcharge.max(surcharge);
+        extras.is_regional |= usage.inference_geo.as_deref() == Some("us");
+        if usage.speed.as_deref() == Some("fast") {
+            extras.speed = Speed::Fast;
+        }
     }
+}
+
+/// Tokens of input, cache reads, all cache writes, those for an hour among them, and output.
+type Counts = [u64; 5];
+
+impl Usage {
+    fn counts(&self) -> Counts {
+        let long = self.cache_creation.as_ref().and_then(|split| split.ephemeral_1h_input_tokens);
+        let (read, written) = (self.cache_read_input_tokens, self.cache_creation_input_tokens);
+        [self.input_tokens, read, written, long, self.output_tokens].map(Option::unwrap_or_default)
+    }
+}
+
+fn tokens([input, read, written, long, output]: Counts) -> Tokens {
+    let mut tokens = Tokens::default();
+    (tokens.input, tokens.cache_read, tokens.output) = (input, read, output);
+    (tokens.cache_write, tokens.cache_write_long) = (written.saturating_sub(long), long);
+    tokens
 }
 
 fn tool(found: &mut Findings, tool: Tool) -> Result<()> {
@@ -184,6 +214,9 @@ struct Usage {
     server_tool_use: Option<ServerToolUse>,
     speed: Option<String>,
     inference_geo: Option<String>,
+    iterations: Option<Vec<Usage>>,
+    /// The model of an iteration.
+    model: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -4,10 +4,13 @@
 //! Claude Code 2.1.358 charges, which is also the source of the rates for fast and regional service.
 
 use sybra_core::backend::Reading;
-use sybra_core::{Price, Prices, Usd};
+use sybra_core::{Price, Prices, Tokens, Usd};
 
 const SEARCH_FEE: Usd = Usd::cents(1);
 const REGIONAL_PERCENT: u64 = 110;
+
+/// It doubles on 1 March 2027.
+const ULTRAFAST_PERCENT: u64 = 300;
 
 const OVER_100K: Long = Long { over: 100_000, input_percent: 500, output_percent: 500 };
 const OVER_272K: Long = Long { over: 272_000, input_percent: 200, output_percent: 150 };
@@ -39,12 +42,12 @@ pub(crate) const ANTHROPIC: &[Rates] = &[
 ];
 
 pub(crate) const OPENAI: &[Rates] = &[
-    Rates::new("gpt-4.1", [2_000, 500, 2_000, 2_000, 8_000]),
-    Rates::new("gpt-4.1-mini", [400, 100, 400, 400, 1_600]),
+    Rates::new("gpt-4.1", [2_000, 500, 2_000, 2_000, 8_000]).fast(175),
+    Rates::new("gpt-4.1-mini", [400, 100, 400, 400, 1_600]).fast(175),
     Rates::new("gpt-4.1-nano", [100, 25, 100, 100, 400]),
     Rates::new("gpt-5", [1_250, 125, 1_250, 1_250, 10_000]),
     Rates::new("gpt-5-codex", [1_250, 125, 1_250, 1_250, 10_000]),
-    Rates::new("gpt-5-mini", [250, 25, 250, 250, 2_000]),
+    Rates::new("gpt-5-mini", [250, 25, 250, 250, 2_000]).fast(180),
     Rates::new("gpt-5-nano", [50, 5, 50, 50, 400]),
     Rates::new("gpt-5-pro", [15_000, 15_000, 15_000, 15_000, 120_000]),
     Rates::new("gpt-5.1", [1_250, 125, 1_250, 1_250, 10_000]),
@@ -60,7 +63,7 @@ pub(crate) const OPENAI: &[Rates] = &[
     Rates::new("gpt-5.4-mini", [750, 75, 750, 750, 4_500]),
     Rates::new("gpt-5.4-nano", [200, 20, 200, 200, 1_250]),
     Rates::new("gpt-5.4-pro", [30_000, 30_000, 30_000, 30_000, 180_000]).long(OVER_272K),
-    Rates::new("gpt-5.5", [5_000, 500, 5_000, 5_000, 30_000]).long(OVER_272K),
+    Rates::new("gpt-5.5", [5_000, 500, 5_000, 5_000, 30_000]).fast(250).long(OVER_272K),
     Rates::new("gpt-5.5-cyber", [12_500, 1_250, 12_500, 12_500, 75_000]),
     Rates::new("gpt-5.5-pro", [30_000, 30_000, 30_000, 30_000, 180_000]).long(OVER_272K),
     Rates::new("gpt-5.6-cyber", [12_500, 1_250, 15_625, 15_625, 75_000]),
@@ -72,12 +75,12 @@ pub(crate) const OPENAI: &[Rates] = &[
     Rates::new("gpt-6-luna", [100, 10, 125, 125, 500]).long(OVER_272K),
     Rates::new("gpt-6-sol", [2_000, 200, 2_500, 2_500, 10_000]).long(OVER_272K),
     Rates::new("gpt-6.1-sol", [2_000, 100, 2_500, 2_500, 10_000]).long(OVER_272K),
-    Rates::new("gpt-6.1-terra", [1_000, 50, 1_250, 1_250, 5_000]).long(OVER_272K),
-    Rates::new("gpt-6.2-astra", [8_000, 400, 10_000, 10_000, 40_000]).long(OVER_272K),
+    Rates::new("gpt-6.1-terra", [1_000, 50, 1_250, 2_000, 5_000]).long(OVER_272K),
+    Rates::new("gpt-6.2-astra", [8_000, 400, 10_000, 16_000, 40_000]).long(OVER_272K),
     Rates::new("gpt-6.2-cyber", [40_000, 2_000, 50_000, 50_000, 200_000]).long(OVER_272K),
-    Rates::new("gpt-6.2-sol", [2_000, 100, 2_500, 2_500, 10_000]).long(OVER_272K),
-    Rates::new("gpt-6.3-astra", [8_000, 400, 10_000, 10_000, 40_000]).long(OVER_272K),
-    Rates::new("o3", [2_000, 500, 2_000, 2_000, 8_000]),
+    Rates::new("gpt-6.2-sol", [2_000, 100, 2_500, 4_000, 10_000]).long(OVER_272K),
+    Rates::new("gpt-6.3-astra", [8_000, 400, 10_000, 16_000, 40_000]).long(OVER_272K),
+    Rates::new("o3", [2_000, 500, 2_000, 2_000, 8_000]).fast(175),
     Rates::new("o4-mini", [1_100, 275, 1_100, 1_100, 4_400]),
 ];
 
@@ -85,7 +88,7 @@ pub(crate) const OPENAI: &[Rates] = &[
 pub(crate) struct Rates {
     model: &'static str,
     /// Thousandths of a dollar for a million tokens of: input, cache reads, cache writes, cache
-    /// writes for an hour, output.
+    /// writes for an extended time, output.
     mills: [u64; 5],
     long: Option<Long>,
     fast_percent: u64,
@@ -103,8 +106,18 @@ struct Long {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extras {
     pub searches: u64,
-    pub is_fast: bool,
+    pub speed: Speed,
     pub is_regional: bool,
+    /// For the tokens of dearer models than the one that answers.
+    pub surcharge: Usd,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Speed {
+    #[default]
+    Usual,
+    Fast,
+    Ultrafast,
 }
 
 impl Rates {
@@ -144,15 +157,29 @@ pub(crate) fn list(table: &[Rates]) -> Prices {
 
 /// What a response costs beyond its tokens at the usual rates.
 pub(super) fn fees(table: &[Rates], reading: &Reading, extras: Extras) -> Usd {
-    let searches = Usd::nanos(SEARCH_FEE.as_nanos().saturating_mul(extras.searches));
+    let flat = Usd::nanos(SEARCH_FEE.as_nanos().saturating_mul(extras.searches)) + extras.surcharge;
     let model = reading.model.as_deref().unwrap_or_default();
-    let Some(rates) = table.iter().find(|rates| rates.covers(model)) else { return searches };
+    let Some(rates) = table.iter().find(|rates| rates.covers(model)) else { return flat };
 
     let long = rates.long.filter(|long| reading.tokens.all_input() > long.over);
     let (input, output) = long.map_or((100, 100), |long| (long.input_percent, long.output_percent));
-    let speed = if extras.is_fast { rates.fast_percent } else { 100 };
+    let speed = match extras.speed {
+        Speed::Usual => 100,
+        Speed::Fast => rates.fast_percent,
+        Speed::Ultrafast => ULTRAFAST_PERCENT,
+    };
     let region = if extras.is_regional { REGIONAL_PERCENT } else { 100 };
     let raised = |percent: u64| percent * speed * region / 10_000;
     let cost = rates.price(raised(input), raised(output)).cost(&reading.tokens);
-    searches + cost.saturating_sub(rates.price(100, 100).cost(&reading.tokens))
+    flat + cost.saturating_sub(rates.price(100, 100).cost(&reading.tokens))
+}
+
+/// How much more `tokens` cost on the model that `ran` than on the one that `answers`.
+pub(super) fn surcharge(table: &[Rates], ran: &str, answers: &str, tokens: &Tokens) -> Usd {
+    if ran == answers {
+        return Usd::ZERO;
+    }
+    let prices = list(table);
+    let cost = |model| prices.get(model).unwrap_or_else(|| prices.highest()).cost(tokens);
+    cost(ran).saturating_sub(cost(answers))
 }

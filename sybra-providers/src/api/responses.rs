@@ -9,7 +9,7 @@ use sybra_core::backend::{ModelCall, Reading};
 
 use super::Api;
 use super::inspect::{Findings, parse, refused};
-use super::prices::{self, Extras};
+use super::prices::{self, Extras, Speed};
 use crate::stream::Line;
 
 /// The host whose grant allows searching the web.
@@ -58,13 +58,19 @@ impl Api for Responses {
         let details = usage.input_tokens_details.unwrap_or_default();
         let tokens = &mut reading.tokens;
         tokens.cache_read = details.cached_tokens.unwrap_or(0);
-        tokens.cache_write = details.cache_write_tokens.unwrap_or(0);
-        tokens.input =
-            usage.input_tokens.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let written = details.cache_write_tokens.unwrap_or(0);
+        let long = details.cache_write_tokens_details.and_then(|split| split.ttl_12h_tokens);
+        tokens.cache_write_long = long.unwrap_or(0);
+        tokens.cache_write = written.saturating_sub(tokens.cache_write_long);
+        tokens.input = usage.input_tokens.saturating_sub(tokens.cache_read).saturating_sub(written);
         tokens.output = usage.output_tokens;
         let searches = output.iter().flatten().filter(|item| item.kind == "web_search_call");
         self.extras.searches = self.extras.searches.max(searches.count() as u64);
-        self.extras.is_fast = matches!(service_tier.as_deref(), Some("priority" | "fast"));
+        self.extras.speed = match service_tier.as_deref() {
+            Some("priority" | "fast") => Speed::Fast,
+            Some("ultrafast") => Speed::Ultrafast,
+            _ => Speed::Usual,
+        };
         reading.complete = true;
         reading.fees = prices::fees(prices::OPENAI, reading, self.extras);
     }
@@ -74,7 +80,9 @@ fn tool<'a>(found: &mut Findings, offered: Tool<'a>) -> Result<()> {
     match (offered.kind.as_str(), offered.server_url) {
         ("function" | "custom" | "local_shell" | "apply_patch" | "tool_search", _) => Ok(()),
         ("namespace", _) => found.visit(offered.tools, tool),
-        ("mcp", Some(url)) => found.fetches(&url),
+        ("mcp", Some(url)) if offered.connector_id.or(offered.tunnel_id).is_none() => {
+            found.fetches(&url)
+        }
         (kind, _) if kind.starts_with("web_search") => found.reaches(SEARCH_HOST),
         (kind, _) => Err(refused(format_args!("the vendor's tool `{kind:.60}`"))),
     }
@@ -107,6 +115,8 @@ struct Tool<'a> {
     kind: String,
     server_url: Option<String>,
     #[serde(borrow)]
+    connector_id: Option<&'a RawValue>,
+    tunnel_id: Option<&'a RawValue>,
     tools: Option<&'a RawValue>,
 }
 
@@ -157,4 +167,10 @@ struct Usage {
 struct InputDetails {
     cached_tokens: Option<u64>,
     cache_write_tokens: Option<u64>,
+    cache_write_tokens_details: Option<CacheSplit>,
+}
+
+#[derive(Deserialize)]
+struct CacheSplit {
+    ttl_12h_tokens: Option<u64>,
 }

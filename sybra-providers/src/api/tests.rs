@@ -115,6 +115,41 @@ fn long_prompts_and_fast_service_cost_more() {
     assert_eq!(fees("claude-opus-5-6", million("inference_geo", "us")), Usd::cents(40));
 }
 
+#[test]
+fn a_compaction_and_a_declined_attempt_are_charged() {
+    let step = |kind: &str, model: Option<&str>| json!({ "type": kind, "model": model, "input_tokens": 1_000_000, "output_tokens": 5 });
+    let charged = |iterations: Value| {
+        let mut usage = step("", None);
+        usage["iterations"] = iterations;
+        let body = json!({ "type": "message", "model": "claude-opus-5", "usage": usage });
+        let reading = read::<Messages>("application/json", &[body.to_string().as_bytes()]);
+        (reading.tokens.input, reading.tokens.output, reading.fees.as_nanos() / 1_000_000_000)
+    };
+    assert_eq!(charged(json!([step("message", None)])), (1_000_000, 5, 0));
+    assert_eq!(
+        charged(json!([step("compaction", None), step("message", None)])),
+        (2_000_000, 10, 0)
+    );
+    let attempts =
+        [step("message", Some("claude-fable-5")), step("fallback_message", Some("claude-opus-5"))];
+    assert_eq!(charged(json!(attempts)), (2_000_000, 10, 5));
+}
+
+#[test]
+fn openais_service_tiers_and_long_lived_cache_cost_more() {
+    let charged = |tier: &str| {
+        let split = json!({ "ttl_12h_tokens": 60_000, "ttl_30m_tokens": 40_000 });
+        let details = json!({ "cache_write_tokens": 100_000, "cache_write_tokens_details": split });
+        let usage =
+            json!({ "input_tokens": 100_000, "input_tokens_details": details, "output_tokens": 0 });
+        let body = json!({ "model": "gpt-6.2-sol", "service_tier": tier, "usage": usage });
+        read::<Responses>("application/json", &[body.to_string().as_bytes()])
+    };
+    assert_eq!(counts(&charged("default")), ([0, 0, 40_000, 60_000, 0], true));
+    let fees = ["default", "priority", "ultrafast"].map(|tier| charged(tier).fees);
+    assert_eq!(fees, [0, 34, 68].map(Usd::cents));
+}
+
 /// The hosts that a request with these fields reaches, or `None` if it is refused.
 fn reaches<A: Api>(path: &str, mut fields: Value) -> Option<String> {
     fields["model"] = "m".into();
@@ -169,6 +204,7 @@ fn whatever_openai_would_reach_is_named_or_refused() {
         (nested(json!({ "type": "web_search" })), Some("api.openai.com:443")),
         (nested(json!({ "type": "mcp", "server_url": "https://a.test" })), Some("a.test:443")),
         (json!({ "tools": [{ "type": "code_interpreter" }] }), None),
+        (nested(json!({ "type": "mcp", "server_url": "https://a.test", "tunnel_id": "t" })), None),
         (json!({ "background": true }), None),
         (json!({ "prompt": { "id": "p" } }), None),
     ];
