@@ -1,5 +1,7 @@
 //! Pull requests, through the user's own `gh`.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -121,7 +123,6 @@ impl Forge {
 
 impl From<&Value> for Pull {
     fn from(pull: &Value) -> Self {
-        let checks = pull["statusCheckRollup"].as_array().into_iter().flatten();
         Self {
             number: pull["number"].as_u64().unwrap_or_default(),
             title: text(pull, &["title"]),
@@ -133,9 +134,23 @@ impl From<&Value> for Pull {
             head: text(pull, &["headRefOid"]),
             mergeable: text(pull, &["mergeable"]).to_lowercase(),
             review: text(pull, &["reviewDecision"]).to_lowercase(),
-            checks: checks.map(Check::from).collect(),
+            checks: latest_runs(&pull["statusCheckRollup"]).map(Check::from).collect(),
         }
     }
+}
+
+/// The forge also lists the runs of a check that a later one has replaced, which have often been
+/// cancelled. One that has not started is the latest.
+fn latest_runs(rollup: &Value) -> impl Iterator<Item = &Value> {
+    let mut runs = Vec::from_iter(rollup.as_array().into_iter().flatten());
+    runs.sort_by_cached_key(|run| {
+        let started = text(run, &["startedAt"]);
+        (started.starts_with('2'), Reverse(started))
+    });
+    let mut seen = HashSet::new();
+    runs.into_iter().filter(move |run| {
+        seen.insert((text(run, &["workflowName"]), text(run, &["name", "context"])))
+    })
 }
 
 /// A check is either a check run or a commit status, which name their fields differently.

@@ -66,6 +66,15 @@ fn words_make_no_outage() {
 }
 
 #[test]
+fn an_account_that_is_refused_is_an_outage() {
+    let mut claude = Headless::default();
+    hear(&mut claude, json!({ "type": "assistant", "error": "account_on_hold" }));
+    let out =
+        hear(&mut claude, json!({ "type": "result", "is_error": true, "api_error_status": 400 }));
+    assert!(matches!(&out[..], [Effect::Settle(Outcome::Unavailable(_))]), "{out:?}");
+}
+
+#[test]
 fn an_action_names_all_that_a_call_touches() {
     let places = Places { workdir: "/w".into(), home: "/h".into(), settings: "/s".into() };
     let read = |paths: &[&str]| Action::Read { paths: paths.iter().map(Into::into).collect() };

@@ -13,6 +13,16 @@ use sybra_core::{Error, ErrorKind, Outage, Timestamp};
 
 use crate::stream::one_line;
 
+/// The errors which say that the credential or its account cannot be used.
+const REFUSED_ACCOUNT: [&str; 6] = [
+    "account_on_hold",
+    "authentication_failed",
+    "billing_error",
+    "cloud_credential_error",
+    "oauth_org_not_allowed",
+    "verification_required",
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Frame<'a> {
@@ -119,9 +129,8 @@ impl Frame<'_> {
                 let millis = limit.and_then(|limit| limit.resets_at?.checked_mul(1000));
                 Outage::RateLimited { resets_at: millis.map(Timestamp::from_unix_millis) }
             }
-            (Some("authentication_failed" | "billing_error"), _) | (_, Some(401 | 402)) => {
-                Outage::LoggedOut
-            }
+            (Some(error), _) if REFUSED_ACCOUNT.contains(&error) => Outage::LoggedOut,
+            (_, Some(401 | 402)) => Outage::LoggedOut,
             (Some("server_error" | "overloaded"), _) | (_, Some(500..)) => Outage::Down,
             (error, _) => return Outcome::Failed(self.failure(error)),
         };

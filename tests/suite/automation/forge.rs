@@ -50,10 +50,12 @@ impl Forge {
         forge
     }
 
-    /// Adds or replaces a pull request that has one check.
+    /// Adds or replaces a pull request that has one check, whose earlier run was cancelled.
     pub fn set(&self, number: u64, author: &str, branch: &str, state: &str, check: &str) {
-        let check = json!({ "__typename": "CheckRun", "name": "tests", "status": "COMPLETED", "conclusion": check });
-        let commits = json!({ "nodes": [{ "commit": { "oid": HEAD, "statusCheckRollup": { "contexts": { "nodes": [check] } } } }] });
+        let runs = [("CANCELLED", "2027-01-01T09:00:00Z"), (check, "2027-01-01T09:01:00Z")].map(|(end, start)| {
+            json!({ "__typename": "CheckRun", "name": "tests", "status": "COMPLETED", "conclusion": end, "startedAt": start })
+        });
+        let commits = json!({ "nodes": [{ "commit": { "oid": HEAD, "statusCheckRollup": { "contexts": { "nodes": runs } } } }] });
         let pulls = &mut self.0.lock().unwrap().pulls;
         pulls.retain(|pull| pull["number"] != number);
         pulls.push(json!({

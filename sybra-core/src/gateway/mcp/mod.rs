@@ -17,6 +17,10 @@ use crate::model::{Error, ErrorKind, HostEnv, Result, Risk, Secret};
 /// The most tools, and the most pages of them, that one server can list.
 const TOOL_LIMIT: usize = 1000;
 
+/// The longest name of a tool. Anthropic takes 128 characters, the agent's own prefix included, and
+/// refuses the whole request for a longer one.
+const NAME_LIMIT: usize = 110;
+
 /// An MCP server that runs outside the sandbox, and whose tools agents can ask to call.
 ///
 /// The server's credentials never enter a sandbox, and each call is approved like that of any other
@@ -99,9 +103,10 @@ impl McpServer {
         let mut names = BTreeSet::new();
         let tools = list(&client).await?.into_iter().filter_map(|listing| {
             let mut name = format!("{name}_{}", plain(listing["name"].as_str()?));
-            while !names.insert(name.clone()) {
-                name.push('_');
-            }
+            name.truncate(NAME_LIMIT);
+            let numbered = (2..).map(|number| format!("{name}_{number}"));
+            let name =
+                [name.clone()].into_iter().chain(numbered).find(|it| names.insert(it.clone()))?;
             Some(Arc::new(McpTool { name, listing, risk, client: client.clone() }) as _)
         });
         Ok(tools.collect())

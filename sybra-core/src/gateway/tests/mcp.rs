@@ -15,12 +15,13 @@ use crate::model::{HostEnv, Result, Risk};
 /// A server with two pages of tools, which logs what it reads, and outstays the end of its input.
 const SERVER: &str = r#"echo $$ >pid; echo "a line that is not JSON"
 answer() { echo "{\"id\":$id,\"result\":$1}"; }
+long=$(printf '{"name":"%0128d"}' 0)
 while read -r line; do
   echo "$line" >>log
   id=${line#*\"id\":}; id=${id%%[,\}]*}
   case $line in
     *'"initialize"'*) answer '{}' ;;
-    *'"cursor"'*) answer '{"tools":[{"name":"who_am_i"},{"name":"die"},{"name":"hang"}]}' ;;
+    *'"cursor"'*) answer '{"tools":[{"name":"who_am_i"},{"name":"die"},{"name":"hang"},'$long']}' ;;
     *tools/list*) answer '{"tools":[{"name":"who.am.i","description":"Who."}],"nextCursor":"2"}' ;;
     *who.am.i*) echo '{"id":"p","method":"ping"}'
       answer "{\"content\":[{\"type\":\"text\",\"text\":\"$TOKEN/$MODEL_KEY\"},{\"type\":\"image\"}]}" ;;
@@ -49,7 +50,10 @@ async fn a_programs_tools_are_listed_and_called_without_the_hosts_keys() {
     let dir = TempDir::new().unwrap();
     let tools = stdio_tools(dir.path()).await;
     let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-    assert_eq!(names, ["my_who_am_i", "my_who_am_i_", "my_die", "my_hang"]);
+    assert_eq!(
+        names,
+        ["my_who_am_i", "my_who_am_i_2", "my_die", "my_hang", &format!("my_{:0107}", 0)]
+    );
     assert_eq!((tools[0].description(), tools[0].risk()), ("Who.", Risk::Red));
     assert_eq!(call(&tools[0]).await.unwrap(), "granted/\n[image left out]");
     assert_eq!(call(&tools[1]).await.unwrap_err().message(), "no");
