@@ -1,6 +1,6 @@
 //! YAML with line numbers, and rewriting only the keys that have changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
@@ -20,7 +20,12 @@ pub(crate) fn parse<T: DeserializeOwned>(source: &Source, text: &str) -> Result<
     let options = serde_saphyr::options! { coerce_quoted_scalars: true, emit_comments: false, with_snippet: false };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line().max(1));
-        let message = UserMessageFormatter.format_message(error.original_error());
+        let message = match error.original_error() {
+            serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
+                unknown(field, "a key here", expected).into()
+            }
+            error => UserMessageFormatter.format_message(error),
+        };
         let mut message = message.split_whitespace().collect::<Vec<_>>().join(" ");
         if text.lines().nth(line as usize - 1).is_some_and(|line| line.contains('\u{a0}')) {
             message += "; this line has a no-break space, which YAML does not take for a space";
@@ -79,7 +84,7 @@ impl Outline {
     }
 }
 
-/// Refuses an unknown key that is one slip away from a known one, since ignoring it would quietly
+/// Refuses an unknown key that is a slip for a known one, since ignoring it would quietly
 /// lose a setting. Any other unknown key is the user's own.
 pub(crate) fn refuse_slips(
     source: &Source,
@@ -88,9 +93,7 @@ pub(crate) fn refuse_slips(
     known: &[&str],
 ) -> Result<(), Problem> {
     for key in unknown.keys() {
-        let is_near = |known: &&&str| {
-            strsim::damerau_levenshtein(&fold(key), &fold(known)) <= usize::from(known.len() > 5)
-        };
+        let is_near = |known: &&&str| is_slip(&fold(key), &fold(known));
         let Some(meant) = known.iter().filter(|_| key.len() < 40).find(is_near) else { continue };
         let Some(outline) = Outline::of(text) else { continue };
         if !outline.values.contains_key(*meant) {
@@ -99,6 +102,16 @@ pub(crate) fn refuse_slips(
         }
     }
     Ok(())
+}
+
+/// One letter makes another word of a short one, unless it is only doubled or swapped.
+fn is_slip(word: &str, meant: &str) -> bool {
+    let letters = |word: &str| BTreeSet::from_iter(word.chars());
+    match strsim::damerau_levenshtein(word, meant) {
+        0 => true,
+        1 => meant.len() > 5 || letters(word) == letters(meant),
+        distance => distance == 2 && meant.len() > 10,
+    }
 }
 
 /// Says that `word` is not `what`, and names the nearest word that is.
