@@ -216,6 +216,7 @@ impl Collector {
                 let dropped = stores.trash_caches(paths).await;
                 self.note(dropped);
             }
+            stores.free_ref_locks().await;
             let collected = match stores.trash_if_unused(&engine.store).await {
                 Ok(false) if self.thinned.contains(&stores) => stores.prune(&engine.env).await,
                 Ok(false) => stores.tidy(&engine.env).await,

@@ -42,9 +42,8 @@ impl Site<'_> {
             self.send(&head).await?;
             self.show(&head).await?;
             let old = tip.as_ref().map_or("", ObjectId::as_str);
-            let update =
-                self.repo_git()?.call("update-ref").args(["-m", "sybra: follow the session"]);
-            update.args([&name, head.as_str(), old]).run().await?;
+            let reason = ["-m", "sybra: follow the session"];
+            self.update_ref(&reason, &name, &[head.as_str(), old]).await?;
         }
         self.record.published = Some(head);
         Ok(())
@@ -70,7 +69,7 @@ impl Site<'_> {
         let look = git.call("for-each-ref").args(["--format=%(objectname)%(worktreepath)", &name]);
         match look.text().await? {
             found if found == tip.as_str() => {
-                git.call("update-ref").args(["-d", &name, tip.as_str()]).run().await.map(|_| true)
+                self.update_ref(&["-d"], &name, &[tip.as_str()]).await.map(|()| true)
             }
             found => Ok(found.is_empty()),
         }

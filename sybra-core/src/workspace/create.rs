@@ -154,8 +154,8 @@ impl Site<'_> {
         self.write_settings(source)?;
         self.agent_git_dir(source).reference(&name, start).create(&private)?;
         let for_user = async {
-            let branch = source.git.call("update-ref").args(["-m", "sybra: create the session"]);
-            branch.args([&name, start.as_str(), ""]).run().await?;
+            let reason = ["-m", "sybra: create the session"];
+            self.update_ref(&reason, &name, &[start.as_str(), ""]).await?;
             self.link(&source.git).await?;
             self.write_pointer()?;
             folders::copy_index(&index, &self.entry().dir.join("index")).await

@@ -30,6 +30,7 @@ mod link;
 mod moved;
 mod origin;
 mod reclaim;
+mod refs;
 mod relocate;
 mod remote;
 mod removal;

@@ -130,7 +130,7 @@ impl Site<'_> {
         });
         if let Ok(Some(commit)) = self.detached_work().await {
             let name = format!("{}-detached-{}", self.branch_ref(), commit.short());
-            self.repo_git()?.call("update-ref").args([&name, commit.as_str()]).run().await?;
+            self.update_ref(&[], &name, &[commit.as_str()]).await?;
         }
         if !is_whole || !self.put_away(Keep::Snapshot).await? {
             self.put_away(Keep::Folder).await?;
