@@ -75,6 +75,8 @@ pub(super) struct Agent {
     pub approval_timeout_seconds: Option<u64>,
     pub stall_seconds: Option<u64>,
     pub stop_grace_seconds: Option<u64>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub max_output: Option<Size>,
 
     max_log_events: Ignored,
     log_retention_days: Ignored,

@@ -117,6 +117,8 @@ impl Agent {
         settings.max_concurrent = self.max_concurrent.and_then(nonzero);
         settings.approval_timeout = self.approval_timeout_seconds.and_then(seconds);
         set(&mut settings.stall_after, self.stall_seconds.map(seconds));
+        let max_output = self.max_output.map(|size| nonzero(size.0).unwrap_or(u64::MAX));
+        set(&mut settings.max_output, max_output);
         set(&mut settings.stop_grace, self.stop_grace_seconds.map(Duration::from_secs));
     }
 

@@ -34,7 +34,7 @@ impl FromStr for Size {
         });
         // A bare number could mean bytes or megabytes, unless it is zero.
         let bytes = bytes.or(quantity(text).filter(|bytes| *bytes == 0.0));
-        let wrong = || format!("`{text}` is not an amount of memory; write it like 512M or 4G");
+        let wrong = || format!("`{text}` is not a size; write it like 512M or 4G");
         bytes.map(|bytes| Self(bytes.ceil() as u64)).ok_or_else(wrong)
     }
 }

@@ -31,7 +31,8 @@ fn every_setting_has_a_key() {
     let actual = settings(
         "agent: {provider: codex, model: m, mode: interactive, ask: red, allowed_tools: [Edit],
            max_cost_usd: 2.5, max_turns: 7, timeout_seconds: 1, max_daily_cost_usd: 20,
-           max_concurrent: 2, approval_timeout_seconds: 2, stall_seconds: 3, stop_grace_seconds: 4}
+           max_concurrent: 2, approval_timeout_seconds: 2, stall_seconds: 3, stop_grace_seconds: 4,
+           max_output: 2M}
 providers: {auto_failover: true, wait_for_reset: true, claude: {enabled: false, rate_limit_cooldown_seconds: 5}}
 sandbox: {name: unconfined, hosts: [example.test], memory: 1.5GiB, cpus: 0.5, processes: 9}
 review: {reviewers: [agent], required: [checks]}
@@ -56,7 +57,7 @@ prices: {m: {input: 1, output: 2, cache_write: 3}}",
     expected.limits.processes = Some(9);
     (expected.reviewers, expected.required_reviewers) =
         (vec!["agent".into()], vec!["checks".into()]);
-    expected.spare_limit = 1 << 30;
+    (expected.spare_limit, expected.max_output) = (1 << 30, 2 << 20);
     (expected.retention, expected.history) = (secs(2 * DAY), Some(50));
     let mut price = sybra::Price::new(Usd::dollars(1), Usd::dollars(2));
     (price.cache_write, price.cache_write_long) = (Usd::dollars(3), Usd::dollars(3));

@@ -237,7 +237,7 @@ impl RunContext for AgentContext {
     }
 
     async fn settle(&self, outcome: Outcome) {
-        self.link.send(Report::Settled { outcome, taken: self.taken.load(Ordering::SeqCst) });
+        self.link.settle(outcome, self.taken.load(Ordering::SeqCst)).await;
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use async_trait::async_trait;
@@ -24,6 +25,16 @@ use crate::store::Store;
 /// The most different hosts that one jail can ask for.
 const HOST_LIMIT: usize = 1024;
 
+/// The most bytes that one jail's requests add to the audit log, which all sessions share and which
+/// is kept for ever.
+const AUDIT_LIMIT: usize = 64 << 20;
+
+/// Roughly what an entry of that log takes besides its summary.
+const ENTRY_SIZE: usize = 256;
+
+/// The most bytes of entries that wait to be written. Past it, the request waits.
+const AUDIT_BACKLOG: usize = 16 << 10;
+
 /// What a [`Gatekeeper`] decides by.
 pub(crate) struct Grounds {
     pub store: Store,
@@ -42,6 +53,8 @@ pub(crate) struct Gatekeeper {
     remembered: Mutex<BTreeMap<String, Decision>>,
     /// One decision for each host, which outlives the clients that wait for it.
     hosts: Mutex<HashMap<Host, Shared<BoxFuture<'static, Decision>>>>,
+    /// The bytes that the jail's requests have added to the audit log.
+    audited: AtomicUsize,
     this: Weak<Self>,
 }
 
@@ -52,6 +65,7 @@ impl Gatekeeper {
             grounds,
             remembered,
             hosts: Mutex::default(),
+            audited: AtomicUsize::new(0),
             this: this.clone(),
         })
     }
@@ -90,6 +104,9 @@ impl Gatekeeper {
             reason: case.reason.clone(),
             created_at: Timestamp::now(),
         };
+        if let Err(reason) = self.make_room(&request.summary).await {
+            return Decision::deny(reason);
+        }
         let key = case.key(self.scope());
         let decision = match self.rule(&case, &request, key.as_deref()).await {
             Ruling::AskPerson => self.ask_person(request, key, dialog).await,
@@ -169,6 +186,31 @@ impl Gatekeeper {
         decision.unwrap_or_else(|_| unanswered())
     }
 
+    /// Counts a request against the audit log's limit. Only the first that is past it is recorded.
+    async fn make_room(&self, summary: &str) -> Result<(), String> {
+        let size = summary.len() + ENTRY_SIZE;
+        let before = self.audited.fetch_add(size, Ordering::Relaxed);
+        if before + size > AUDIT_LIMIT {
+            let reason =
+                format!("this sandbox has made over {} MiB of requests", AUDIT_LIMIT >> 20);
+            if before <= AUDIT_LIMIT {
+                self.record_refusal("every further request".into(), reason.clone()).await;
+            }
+            return Err(reason);
+        }
+        if before / AUDIT_BACKLOG != (before + size) / AUDIT_BACKLOG {
+            self.grounds.store.caught_up().await;
+        }
+        Ok(())
+    }
+
+    async fn record_refusal(&self, summary: String, reason: String) {
+        let entry =
+            AuditEntry::new("request.rejected", "policy", &summary).about(&self.grounds.session);
+        drop(self.grounds.store.audit(entry.with_data(serde_json::json!({ "reason": reason }))));
+        self.emit(EventKind::Denied { summary, reason }).await;
+    }
+
     async fn emit(&self, event: EventKind) {
         match &self.grounds.link {
             Some(link) => link.emit(event).await,
@@ -218,10 +260,9 @@ impl Gate for Gatekeeper {
     }
 
     async fn refused(&self, summary: String, reason: String) {
-        let entry =
-            AuditEntry::new("request.rejected", "policy", &summary).about(&self.grounds.session);
-        drop(self.grounds.store.audit(entry.with_data(serde_json::json!({ "reason": reason }))));
-        self.emit(EventKind::Denied { summary, reason }).await;
+        if self.make_room(&summary).await.is_ok() {
+            self.record_refusal(summary, reason).await;
+        }
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) enum Report {
     Settled {
         outcome: Outcome,
         taken: u64,
+        room: Option<OwnedSemaphorePermit>,
     },
     /// A request needs a person.
     Ask(Box<Pending>),
@@ -93,9 +94,19 @@ impl Link {
     pub async fn emit(&self, event: EventKind) {
         let step = ToolStep::of(&event);
         let line = Line::new(event, self.shared.store.redactor());
-        let size = (line.size() + size_of::<Report>()).min(BACKLOG) as u32;
-        let room = self.shared.backlog.clone().acquire_many_owned(size).await.ok();
+        let room = self.room(line.size()).await;
         self.send(Report::Event { line, step, room });
+    }
+
+    pub async fn settle(&self, outcome: Outcome, taken: u64) {
+        let size = if let Outcome::Finished(text) = &outcome { text.len() } else { 0 };
+        let room = self.room(size).await;
+        self.send(Report::Settled { outcome, taken, room });
+    }
+
+    async fn room(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        let size = (bytes + size_of::<Report>()).min(BACKLOG) as u32;
+        self.shared.backlog.clone().acquire_many_owned(size).await.ok()
     }
 
     /// How long ago a model response last made progress.

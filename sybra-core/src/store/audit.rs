@@ -35,6 +35,11 @@ impl Store {
         })
     }
 
+    /// Waits until every entry that is queued has been written, or has failed to be.
+    pub async fn caught_up(&self) {
+        self.db.call(|_| Ok(())).await.ok();
+    }
+
     /// The matching entries, oldest first.
     pub async fn audit_log(&self, query: AuditQuery) -> Result<Vec<AuditEntry>> {
         let values = (

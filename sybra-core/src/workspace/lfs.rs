@@ -63,7 +63,8 @@ impl Site<'_> {
             };
             let to = place(&storage, &id);
             let draft = draft_beside(&to)?;
-            let cat = Command::shell(r#"exec cat "$1""#).arg(path).dir("/");
+            let cat = Command::shell(r#"[ $(wc -c <"$1") -le $2 ] && exec cat "$1""#);
+            let cat = cat.arg(path).arg(MAX_FILE.to_string()).dir("/");
             if save(cell, cat, &draft).await? != id.as_str() {
                 let message = format!("the session's Git LFS file {id} is damaged or over 16 GiB");
                 return Err(Error::new(ErrorKind::Git, message)

@@ -16,6 +16,10 @@ use crate::store::{FileLock, Paths, WorkspaceRecord, create_private_dir};
 /// The largest pack that is taken from a session at once.
 pub(super) const MAX_PACK: u64 = 4 << 30;
 
+/// The most memory that git takes at once to verify a pack. It streams large files, but unpacks a
+/// delta whole, and has 64 bytes in one table for each object.
+const MAX_ALLOCATION: &str = "1g";
+
 /// Every check of `git fsck`, but for faults of form that old commits have and that harm no one.
 const STRICT: &str = "--strict=badDate=ignore,badEmail=ignore,badTimezone=ignore,\
     missingEmail=ignore,missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,\
@@ -116,11 +120,17 @@ impl Stores {
         let dir = tempfile::tempdir_in(&incoming).on_path("create a folder in", &incoming)?;
         let index = self.work_git(env)?.call("index-pack").args(["--stdin", STRICT]);
         let index = index.arg(format!("--max-input-size={limit}"));
+        let index = index.env("GIT_ALLOC_LIMIT", MAX_ALLOCATION);
         let index = index.arg(dir.path().join("pack.pack")).start().await?;
         let output = relay(packer, index).await?;
         if output.stderr.contains("exceeds maximum allowed size") {
             return Err(Error::new(ErrorKind::TooLarge, "the session's new files are over 4 GiB")
                 .with_hint("delete the large ones, or add them to .gitignore"));
+        }
+        if output.stderr.contains("attempting to allocate") {
+            let message = "the session has over 16 million new objects, or a delta of over 1 GiB";
+            return Err(Error::new(ErrorKind::TooLarge, message)
+                .with_hint("delete the large or generated files, or add them to .gitignore"));
         }
         if !output.success() {
             return Err(failure("index-pack", &output.stderr));
@@ -167,6 +177,8 @@ pub(super) fn hex(bytes: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::{Command, Launch, Runner, Stdio};
+    use crate::process::Piped;
     use crate::git::Range;
 
     #[tokio::test]
@@ -186,5 +198,40 @@ mod tests {
         assert_eq!(refusal.kind(), ErrorKind::TooLarge, "{refusal}");
         assert!(children(&stores.dir().join("incoming")).is_empty());
         assert!(stores.quarantine_up_to(2 << 20, &env, pack().await).await.is_ok());
+    }
+
+    /// A pack that claims `count` objects: the file `a`, and a delta on it whose result has the size
+    /// that `size` encodes.
+    fn pack(count: u32, size: &[u8]) -> Vec<u8> {
+        let deflated = |data: &[u8]| {
+            let sums = |(a, b), byte: &u8| (a + u16::from(*byte), b + a + u16::from(*byte));
+            let ((a, b), length) = (data.iter().fold((1, 0), sums), data.len() as u8);
+            let head = [0x78, 1, 1, length, 0, !length, 0xff];
+            [&head, data, &b.to_be_bytes(), &a.to_be_bytes()].concat()
+        };
+        let (file, delta) = (deflated(b"a"), [&[1], size, &[1, b'b']].concat());
+        let mut pack = [&b"PACK\0\0\0\x02"[..], &count.to_be_bytes(), &[0x31], &file].concat();
+        pack.extend([0x60 | delta.len() as u8, 1 + file.len() as u8]);
+        pack.extend(deflated(&delta));
+        pack.extend(Sha256::digest(&pack));
+        pack
+    }
+
+    #[tokio::test]
+    async fn a_small_pack_cannot_take_much_memory() {
+        let dir = tempfile::tempdir().unwrap();
+        let (stores, file) = (Stores(dir.path().join("stores")), dir.path().join("pack"));
+        stores.create(dir.path(), HashFormat::Sha256).await.unwrap();
+        let env = HostEnv::capture();
+        let refusal = async |pack: Vec<u8>| {
+            std::fs::write(&file, pack).unwrap();
+            let cat = Launch::new(Command::new("/bin/cat").arg(&file), Stdio::Pipes);
+            let packer = Piped.start(cat).await.unwrap();
+            stores.quarantine(&env, packer).await.err().map(|error| error.kind())
+        };
+        let two_gib = [0x80, 0x80, 0x80, 0x80, 8];
+        assert_eq!(refusal(pack(2, &[1])).await, None);
+        assert_eq!(refusal(pack(2, &two_gib)).await, Some(ErrorKind::TooLarge));
+        assert_eq!(refusal(pack(17_000_000, &[1])).await, Some(ErrorKind::TooLarge));
     }
 }

@@ -1,10 +1,11 @@
 //! Carries a dialogue out on a running agent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::io::Cursor;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{AbortHandle, Abortable, BoxFuture, abortable, maybe_done};
+use futures::future::{AbortHandle, Abortable, BoxFuture, OptionFuture, abortable, maybe_done};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
@@ -18,6 +19,13 @@ use super::{Dialogue, Effect, Effects, Lines, one_line};
 
 /// A longer line is abridged.
 const LINE_LIMIT: usize = 8 << 20;
+
+/// The most requests that are being decided. Past it, the agent's output waits.
+const ASKED_LIMIT: usize = 128;
+
+/// The most messages that an agent can leave unread, and the most bytes in them.
+const UNREAD_LIMIT: usize = 10_000;
+const UNREAD_BYTES: usize = 1 << 30;
 
 /// The fewest and the most bytes that are asked for in one read.
 const SMALL_READ: usize = 2 << 10;
@@ -45,9 +53,10 @@ pub(crate) async fn drive(
     dialogue.open(&mut out);
     loop {
         driver.apply(&mut out).await?;
+        let can_ask = driver.asked.len() < ASKED_LIMIT;
         tokio::select! {
             biased;
-            () = &mut writing => {}
+            written = &mut writing => written?,
             () = &mut stderr, if has_stderr => has_stderr = false,
             input = cx.next_input(), if driver.outbox.is_some() => match input {
                 Some(input) => dialogue.input(input, &mut out),
@@ -58,7 +67,7 @@ pub(crate) async fn drive(
                 None => dialogue.woken(&key, &mut out),
             },
             _ = &mut exit => break,
-            has_more = read(&mut stdout, &mut chunk) => match has_more {
+            has_more = read(&mut stdout, &mut chunk), if can_ask => match has_more {
                 true => lines.feed(&chunk, |line| dialogue.line(line, &mut out)),
                 false => break,
             },
@@ -175,14 +184,37 @@ async fn read(stdout: &mut Reader, chunk: &mut Vec<u8>) -> bool {
 }
 
 /// Writes beside the reading, so that neither side of a large exchange waits for the other.
-async fn write(stdin: Option<Writer>, mut messages: mpsc::UnboundedReceiver<Value>) {
-    let Some(mut stdin) = stdin else { return };
-    while let Some(message) = messages.recv().await {
-        let line = message.to_string() + "\n";
-        if stdin.write_all(line.as_bytes()).await.and(stdin.flush().await).is_err() {
-            return;
+async fn write(stdin: Option<Writer>, mut messages: mpsc::UnboundedReceiver<Value>) -> Result<()> {
+    let Some(mut stdin) = stdin else { return Ok(()) };
+    let mut unread = VecDeque::<Cursor<String>>::new();
+    let (mut bytes, mut is_open) = (0, true);
+    while is_open || !unread.is_empty() {
+        let next = OptionFuture::from(
+            unread
+                .front_mut()
+                .map(|line| async { stdin.write_all_buf(line).await.and(stdin.flush().await) }),
+        );
+        tokio::select! {
+            biased;
+            Some(written) = next => match written {
+                Ok(()) => bytes -= unread.pop_front().map_or(0, |line| line.get_ref().len()),
+                Err(_) => break,
+            },
+            message = messages.recv(), if is_open => match message {
+                Some(message) => {
+                    let line = message.to_string() + "\n";
+                    bytes += line.len();
+                    unread.push_back(Cursor::new(line));
+                }
+                None => is_open = false,
+            },
+        }
+        if unread.len() > UNREAD_LIMIT || bytes > UNREAD_BYTES {
+            return Err(Error::new(ErrorKind::TooLarge, "the agent has stopped reading its input")
+                .with_hint("resume the session to try again"));
         }
     }
+    Ok(())
 }
 
 pub(super) fn death(agent: &str, code: Option<i32>, stderr: &str) -> Error {

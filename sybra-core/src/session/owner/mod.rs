@@ -237,6 +237,11 @@ impl Owner {
     }
 
     fn emit(&mut self, event: EventKind) {
-        self.lines.push(Line::new(event, self.engine.store.redactor()));
+        let is_the_agents = matches!(event, EventKind::Request { .. } | EventKind::Result { .. });
+        let line = Line::new(event, self.engine.store.redactor());
+        if is_the_agents && self.live.is_some() {
+            self.count_output(&line);
+        }
+        self.lines.push(line);
     }
 }

@@ -45,7 +45,9 @@ impl Owner {
         self.life.stirred();
         match report {
             Report::Event { line, step, room } => {
-                self.take_output(line);
+                if self.count_output(&line) {
+                    self.lines.push(line);
+                }
                 drop(room);
                 if step.is_some_and(|step| self.watchdog.repeats(step)) {
                     let cause = "a tool has failed with the same error three times running";
@@ -56,7 +58,7 @@ impl Owner {
             Report::Planned => self.run.options.plan = false,
             Report::Delivered(id) => self.engine.store.mark_delivered(id).await?,
             Report::Working => self.life.working(),
-            Report::Settled { outcome, taken } => self.settle(outcome, taken).await?,
+            Report::Settled { outcome, taken, room: _room } => self.settle(outcome, taken).await?,
             Report::Ask(pending) => self.ask(*pending).await?,
             Report::Withdraw(id) => self.withdraw(&id).await?,
             Report::AnsweredInside(id, decision) => self.answer_inside(&id, decision).await?,
@@ -76,16 +78,17 @@ impl Owner {
         Ok(())
     }
 
-    /// A flood ends its own run before it fills the disk that all sessions share.
-    fn take_output(&mut self, line: Line) {
+    /// Says whether the event is within the limit. A flood ends its own run before it fills the disk
+    /// that all sessions share.
+    pub(super) fn count_output(&mut self, line: &Line) -> bool {
         let (before, limit) = (self.output, self.engine.settings.max_output);
         self.output += line.size() as u64;
-        if self.output <= limit {
-            self.lines.push(line);
-        } else if before <= limit {
+        if before <= limit && self.output > limit {
             let message = format!("the agent has printed more than {} MiB", limit >> 20);
-            self.life.end(Ending::Failed(Error::new(ErrorKind::TooLarge, message)));
+            let hint = "resume the session, or raise `agent.max_output` in config.yaml";
+            self.life.end(Ending::Failed(Error::new(ErrorKind::TooLarge, message).with_hint(hint)));
         }
+        self.output <= limit
     }
 
     async fn settle(&mut self, mut outcome: Outcome, taken: u64) -> Result<()> {
