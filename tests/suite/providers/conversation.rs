@@ -9,6 +9,7 @@ for_each_agent!(
     the_model_effort_and_instructions_are_the_runs,
     a_message_joins_a_running_turn,
     an_interrupt_withdraws_a_request_and_ends_a_silent_stream,
+    a_conversation_outlives_its_worktree,
     a_lost_conversation_starts_afresh,
     an_exported_conversation_resumes_in_the_plain_agent,
 );
@@ -85,6 +86,22 @@ async fn an_interrupt_withdraws_a_request_and_ends_a_silent_stream(agent: Agent)
     let early = bench.chat("MUTE").start().await.unwrap();
     early.interrupt().await.unwrap();
     assert_ne!(soon("settling", early.settled()).await.unwrap().status, Status::Failed);
+}
+
+/// Claude Code finds a conversation by the path of its folder.
+async fn a_conversation_outlives_its_worktree(agent: Agent) {
+    let bench = Bench::new(agent, []).await;
+    let session = bench.session("OPENING").start().await.unwrap();
+    let before = settles_as(&session, Status::Idle).await;
+    rested(&session).await;
+    assert_eq!(inside(&session, "git status --porcelain --ignored").await, "");
+    session.remove().await.unwrap();
+    bench.sybra.empty_trash().await.unwrap();
+    session.restore().await.unwrap();
+    session.send("again").await.unwrap();
+    let after = settles_as(&session, Status::Idle).await;
+    assert_eq!(after.provider_session_id, before.provider_session_id);
+    assert!(bench.last_request().mentions("OPENING"));
 }
 
 async fn a_lost_conversation_starts_afresh(agent: Agent) {

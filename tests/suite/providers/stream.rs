@@ -8,6 +8,9 @@ use super::*;
 
 const RESULT: &str = r#"echo '{"type":"result","is_error":false,"result":"the end"}'"#;
 
+const TURN: &str = r#"curl -sSf "$ANTHROPIC_BASE_URL/v1/messages" -o ~/reply \
+    -d '{"model":"claude-sonnet-4-5","stream":true,"messages":[]}'"#;
+
 /// Starts a session of an agent that reads up to the prompt and then runs `script`.
 async fn fake(script: &str) -> (Bench, Session) {
     let mut lab = Lab::new().await;
@@ -46,10 +49,12 @@ async fn a_huge_line_a_garbled_one_and_a_split_character_lose_nothing() {
 #[tokio::test]
 async fn a_result_settles_whether_or_not_the_process_ends() {
     for after in ["exec sleep 1000", "sleep 1000 &", "exit 1"] {
-        let (_bench, session) = fake(&format!("{RESULT}\n{after}")).await;
+        let (_bench, session) = fake(&format!("{TURN}\n{RESULT}\n{after}")).await;
         assert_eq!(result(&session).await, "the end");
         rested(&session).await;
-        assert_eq!(session.info().await.unwrap().status, Status::Idle);
+        let info = session.info().await.unwrap();
+        assert_eq!((info.status, info.usage.turns), (Status::Idle, 1));
+        assert!(info.usage.cost > sybra::Usd::ZERO);
     }
 }
 

@@ -207,6 +207,7 @@ async fn reviewing_in_a_loop_never_gets_in_the_agents_way() {
     let commits = work(&session, "for n in $(seq 200); do echo $n >>log.txt; save $n; done");
     let watch = async {
         loop {
+            session.info().await.unwrap();
             session.review().await.unwrap();
         }
     };

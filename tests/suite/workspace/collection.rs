@@ -62,12 +62,17 @@ async fn only_sessions_whose_work_is_all_merged_go() {
         ))
         .await;
     fresh.inside("git merge -q main").await;
+    let live = bench.session().await;
+    live.run("@stall").provider("scripted").start().await.unwrap();
 
     let going = [squashed.id().clone(), by_hand.id().clone()];
     assert_eq!(gc(&bench, Gc::default().dry_run()).await.removed, going);
     assert!(squashed.tree.exists() && by_hand.tree.exists());
     assert_eq!(gc(&bench, Gc::default()).await.removed, going);
-    assert_eq!(bench.sybra.list().await.unwrap().len(), 3);
+    assert_eq!(bench.sybra.list().await.unwrap().len(), 4);
+    assert!(live.tree.exists() && live.status().await == Status::Running);
+    bench.sh(&format!("git rev-parse --verify {}", live.branch)).await;
+    live.stop().await.unwrap();
     assert!(fresh.tree.exists() && went_on.has("more") && !squashed.tree.exists());
     by_hand.restore().await.unwrap();
     assert!(by_hand.has("b"));

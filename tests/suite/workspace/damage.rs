@@ -16,6 +16,9 @@ async fn a_worktree_without_its_git_file_never_resolves_to_a_repository_around_i
 
     let errors = [
         job.exec(Command::shell("git commit --allow-empty -m Stray")).output().await.unwrap_err(),
+        async { job.send("git commit -am Stray").await.and(job.settled().await?.into_result()) }
+            .await
+            .unwrap_err(),
         job.review().await.unwrap_err(),
         job.merge(&approved, Merge::squash()).await.unwrap_err(),
     ];

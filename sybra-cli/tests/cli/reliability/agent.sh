@@ -2,6 +2,12 @@
 # to the first line break, double quote or backslash, and fails if that does.
 exec 3>&1
 
+# In a terminal it commits a file, leaves a daemon behind, and quits.
+if [ -t 0 ]; then
+    (trap '' HUP TERM; exec setsid sleep 600) &
+    echo typed >typed && git add typed && git commit --allow-empty -m Typed && exec sleep 0.1
+fi
+
 say() { echo '{"type":"assistant","message":{"content":"'"$*"'"}}' >&3; }
 
 # Asks for a command, and waits for no answer.

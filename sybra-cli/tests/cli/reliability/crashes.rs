@@ -1,10 +1,11 @@
 //! `SIGKILL` at random moments of every step of a session's life.
 
 use std::collections::BTreeMap;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use sybra::{HostEnv, Mode};
 
 use super::{report, scale, seeded, with_shell_agent};
 use crate::machine::{Machine, Ran, SYBRA, poll, text};
@@ -18,6 +19,8 @@ enum Victim {
     Owner,
     /// All that runs in a jail: the agent, or a script of Sybra's.
     Jail,
+    /// The tmux server.
+    Tmux,
     /// All of those, and each `git` that they have started.
     Everyone,
 }
@@ -28,6 +31,9 @@ struct Assassin {
     spans: BTreeMap<String, Duration>,
     kills: BTreeMap<(String, Victim), usize>,
 }
+
+/// Names the session for which this test's own process is to [`embed`] the library.
+const EMBEDS: &str = "SYBRA_TEST_EMBEDS";
 
 const WORKFLOW: &str = "
 trigger: {on: task.created}
@@ -42,6 +48,12 @@ steps:
 
 #[test]
 fn a_kill_at_any_moment_loses_and_leaves_nothing() {
+    if let Ok(id) = std::env::var(EMBEDS) {
+        return embed(&id).unwrap_or_else(|error| {
+            report(format!("{error}\nhint: {}", error.hint().unwrap()));
+            std::process::exit(1)
+        });
+    }
     let mut assassin = Assassin { random: seeded(), spans: [].into(), kills: [].into() };
     while assassin.kills.values().sum::<usize>() < scale("KILLS", 5) {
         let machine = with_shell_agent();
@@ -49,40 +61,24 @@ fn a_kill_at_any_moment_loses_and_leaves_nothing() {
         machine.ok(&["trust", "--yes"]);
         machine.begin_users_work();
         assassin.follow_a_session(&machine);
+        assassin.follow_an_interactive_session(&machine);
         assassin.follow_a_workflow(&machine);
         report(format!("{} kills", assassin.kills.values().sum::<usize>()));
     }
     report(format!("{:?}", assassin.kills));
 }
 
-#[test]
-fn the_locks_of_a_killed_git_do_not_stop_the_next_agent() {
-    let machine = with_shell_agent();
-    let lock = "cd $(git rev-parse --git-dir); touch index.lock $(git symbolic-ref HEAD).lock";
-    let id = &machine.session_with(lock);
-    let commit = "do: touch a; git add a; git commit -m A";
-    assert_eq!(machine.json(&["run", "--session", id, commit])["status"], "idle");
-
-    // While one command runs, its locks are not another's to free.
-    let hold = "f=$(git rev-parse --git-dir)/index.lock; touch $f; echo held; read _; rm $f";
-    let mut holder = machine.spawn(&["exec", id, "--", "sh", "-c", hold]);
-    std::io::Read::read_exact(holder.stdout.as_mut().unwrap(), &mut [0; 5]).unwrap();
-    machine.run(&["exec", id, "--", "git", "add", "."]).exits(128);
-    crate::machine::finish(holder).exits(0);
-}
-
-#[test]
-fn a_call_whose_owner_is_killed_never_runs_and_no_daemon_is_left() {
-    let machine = with_shell_agent();
-    machine.begin_users_work();
-    let script = "do: trap '' TERM HUP; setsid sleep 600 & ask touch marker";
-    let session = machine.json(&["run", "--detach", script]);
-    let (id, request) = (&text(&session["id"]), text(&machine.request()["id"]));
-    crate::machine::signal(session["owner_pid"].as_i64().unwrap(), Signal::KILL);
-    machine.assert_whole();
-    assert_eq!(machine.json(&["show", id])["status"], "interrupted");
-    machine.refusal(&["approve", &request]);
-    assert_eq!(machine.inside(id, "echo *"), "README.md mine");
+/// Runs an agent on a terminal of this process's own, as a program that embeds the library does.
+fn embed(id: &str) -> sybra::Result<()> {
+    let env = HostEnv::capture();
+    let builder = sybra::builder(env.get("SYBRA_HOME").unwrap(), env.clone());
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let sybra = builder.open().await?;
+        let session = sybra.get(id).await?;
+        session.run("Hello").mode(Mode::Interactive).runner("pty").start().await?;
+        sybra.drained().await;
+        session.settled().await?.into_result().map(drop)
+    })
 }
 
 impl Assassin {
@@ -135,6 +131,19 @@ impl Assassin {
         assert_eq!(machine.list(&["ls"]), [""; 0]);
     }
 
+    fn follow_an_interactive_session(&mut self, machine: &Machine) {
+        let id = &machine.session_with("echo kept >kept");
+        for runner in ["tmux", "pty"] {
+            self.strike(machine, &[runner, id]);
+            crate::machine::finish(spawn(machine, &[runner, id])).exits(0);
+            machine.assert_no_process_is_left();
+            assert_eq!(machine.inside(id, "cat kept; git show HEAD:typed"), "kept\ntyped");
+            machine.inside(id, "git rm -q typed; git commit -qm Untyped");
+        }
+        machine.assert_whole();
+        machine.ok(&["rm", "--force", id]);
+    }
+
     fn follow_a_workflow(&mut self, machine: &Machine) {
         machine.save("workflows/land.yaml", WORKFLOW);
         let task = machine.id(&["task", "create", "--title", "landed"]);
@@ -159,18 +168,15 @@ impl Assassin {
 
     /// Gives a command again and again, each time with a kill, until it has had its effect.
     fn strike_until(&mut self, machine: &Machine, args: &[&str], is_done: impl Fn() -> bool) {
-        use Victim::{Command, Everyone, Jail, Owner};
+        use Victim::{Command, Everyone, Jail, Owner, Tmux};
         let victims = match args[0] {
             "serve" => &[Owner, Everyone][..],
             "new" | "gc" => &[Command, Owner, Everyone],
+            "tmux" => &[Command, Owner, Jail, Tmux, Everyone],
             "run" => &[Command, Owner, Jail, Everyone],
             _ => &[Command, Jail, Everyone],
         };
-        // A `git` that is killed can leave a lock that only the user may free, so that is kept for
-        // the long form.
-        let repeats = scale("REPEATS", 1);
-        let victims = &victims[..victims.len() - usize::from(repeats == 1)];
-        for _ in 0..repeats {
+        for _ in 0..scale("REPEATS", 1) {
             let victim = *self.random.choice(victims).unwrap();
             if !self.strike_once(machine, args, victim, &is_done) || is_done() {
                 break;
@@ -192,9 +198,11 @@ impl Assassin {
     ) -> bool {
         let span = self.spans.entry(args[0].into()).or_insert(Duration::from_millis(300));
         let (moment, start) = (span.mul_f64(self.random.f64()), Instant::now());
-        let mut child = machine.spawn(args);
+        let mut child = spawn(machine, args);
         let was_struck = loop {
-            if child.try_wait().unwrap().is_some() {
+            // The owner of a run in tmux outlives the command.
+            let has_ended = child.try_wait().unwrap().is_some();
+            if has_ended && (args[0] != "tmux" || machine.processes().is_empty()) {
                 break false;
             }
             if args == ["serve"] && is_done() {
@@ -204,7 +212,7 @@ impl Assassin {
             if start.elapsed() >= moment && victim.kill(machine, child.id().cast_signed()) {
                 break true;
             }
-            std::thread::sleep(Duration::from_millis(2));
+            std::thread::sleep(Duration::from_millis(if has_ended { 20 } else { 2 }));
         };
         *span = if was_struck { span.mul_f64(1.2) } else { start.elapsed() };
         *self.kills.entry((args[0].into(), victim)).or_default() += usize::from(was_struck);
@@ -218,6 +226,21 @@ impl Assassin {
     }
 }
 
+/// Starts a command, or for the name of a runner and a session, an interactive run.
+fn spawn(machine: &Machine, args: &[&str]) -> Child {
+    match *args {
+        ["tmux", id] => {
+            machine.spawn(&["run", "--session", id, "--mode=interactive", "--detach", "Hello"])
+        }
+        ["pty", id] => {
+            let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
+            let test = ["--exact", thread.name().unwrap(), "--nocapture"];
+            machine.command(program.to_str().unwrap(), &test).env(EMBEDS, id).spawn().unwrap()
+        }
+        _ => machine.spawn(args),
+    }
+}
+
 impl Victim {
     /// Says whether there was such a process.
     fn kill(self, machine: &Machine, command: i32) -> bool {
@@ -226,6 +249,7 @@ impl Victim {
             Self::Command => process.pid == command,
             Self::Owner => process.name == "sybra",
             Self::Jail => process.is_jailed,
+            Self::Tmux => process.name == "tmux: server",
             Self::Everyone => true,
         });
         doomed.iter().filter(|process| kill(process.pid, Signal::KILL)).count() > 0

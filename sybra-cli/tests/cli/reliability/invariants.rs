@@ -61,7 +61,7 @@ impl Machine {
         let fsck = "for dir in .git ../state/repos/*/work.git; do
             [ ! -d $dir ] || git --git-dir=$dir fsck --no-dangling --no-progress; done";
         assert_eq!(self.sh(fsck), "");
-        assert_eq!(self.sh("find .git -name '*.lock'; find .. -path '../tmux-*' -type s"), "");
+        assert_eq!(self.sh("find .git -name '*.lock'; tmux list-sessions 2>/dev/null || :"), "");
         self.assert_sessions_are_at_rest();
         self.assert_no_secret_is_stored();
     }

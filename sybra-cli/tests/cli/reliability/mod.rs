@@ -4,10 +4,13 @@
 
 mod crashes;
 mod faults;
+mod floods;
+mod formats;
 mod fuzz;
 mod invariants;
 mod limits;
 mod load;
+mod orphans;
 mod privacy;
 mod stored;
 
