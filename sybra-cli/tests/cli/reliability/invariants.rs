@@ -35,8 +35,8 @@ impl Machine {
             let read = |name| fs::read(entry.path().join(name)).unwrap_or_default();
             let [env, args, name] = ["environ", "cmdline", "comm"]
                 .map(|it| String::from_utf8_lossy(&read(it)).into_owned());
-            let is_jailed = env.contains(&format!("HOME={root}state/sessions/"));
             let name = name.trim().to_owned();
+            let is_jailed = name == "bwrap" || env.contains(&format!("HOME={root}state/sessions/"));
             (env.contains(&root) || args.contains(&root)).then_some(Process {
                 pid,
                 name,

@@ -108,7 +108,7 @@ fn a_huge_lfs_file_or_list_of_refs_is_refused_and_stays_in_the_session() {
         assert_has(&machine.refusal(&["review", id]), &[limit]);
         machine.inside(id, "cd $(git rev-parse --git-dir); rm -rf lfs packed-refs");
     }
-    assert_has(&machine.ok(&["review", id]), &["+work"]);
+    assert_has(&machine.ok(&["review", id]), &["1 file +1"]);
 }
 
 #[test]
