@@ -235,7 +235,10 @@ impl dyn Jail {
                 _ => return Err(self.failure(process, code).await),
             },
         };
-        released.inspect_err(|_| process.aborter()())?;
+        released.inspect_err(|_| process.aborter()()).map_err(|error| match error.hint() {
+            Some(_) => error,
+            None => error.with_hint("try again, or run `sybra doctor` to check the sandbox"),
+        })?;
         Ok(process)
     }
 

@@ -213,6 +213,10 @@ pub(crate) fn failure(subcommand: &str, stderr: &str) -> Error {
         .map(|line| line.trim().trim_start_matches("fatal: ").trim_start_matches("error: "))
         .filter(|line| !line.is_empty() && !line.starts_with("hint:"))
         .collect();
+    if lines.is_empty() {
+        let message = format!("git {subcommand} was killed, or failed without a word");
+        return Error::new(ErrorKind::Git, message).with_hint("try again");
+    }
     let said = lines[lines.len().saturating_sub(4)..].join("; ");
     Error::new(ErrorKind::Git, format!("git {subcommand} failed: {said:.1000}"))
 }

@@ -178,8 +178,8 @@ pub(super) fn hex(bytes: &[u8]) -> String {
 mod tests {
     use super::*;
     use crate::backend::{Command, Launch, Runner, Stdio};
-    use crate::process::Piped;
     use crate::git::Range;
+    use crate::process::Piped;
 
     #[tokio::test]
     async fn a_pack_over_the_limit_is_refused_and_leaves_nothing() {
