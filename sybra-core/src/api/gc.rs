@@ -107,17 +107,19 @@ impl Collector {
 
     async fn visit(&mut self, record: SessionRecord) -> Result<()> {
         let session = self.sybra.handle(record.id.clone());
-        if record.status == Status::Removed {
-            return self.visit_removed(&session, record).await;
-        }
         let engine = &session.engine;
         let record = engine.refreshed(record).await?;
-        if record.owner_pid.is_none() && Cell::has_orphan(&engine.paths(&record.id).jails()) {
+        let is_removed = record.status == Status::Removed;
+        let has_orphan = Cell::has_orphan(&engine.paths(&record.id).jails());
+        if record.owner_pid.is_none() && has_orphan {
             self.report.orphans.push(format!("a sandbox that session {} left behind", record.id));
         }
-        if record.owner_pid.is_none() && !self.options.dry_run {
+        if record.owner_pid.is_none() && (has_orphan || !is_removed) && !self.options.dry_run {
             // Taking the session ends whatever a dead owner left running.
             drop(engine.lease(&record.id).await?);
+        }
+        if is_removed {
+            return self.visit_removed(&session, record).await;
         }
         let is_at_rest = record.status.is_settled() && !record.status.needs_person();
         let Some(workspace) = engine.workspace_if_any(&record)?.filter(|_| is_at_rest) else {

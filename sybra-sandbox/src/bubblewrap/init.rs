@@ -2,6 +2,8 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags};
@@ -34,6 +36,27 @@ impl Init {
     /// The process that an earlier owner recorded, if it still runs. It blocks.
     pub(super) fn recover(id: &Identity) -> Option<Self> {
         Self::adopt(id.pid).ok().filter(|init| init.id == *id)
+    }
+
+    /// The processes that still wait for a dead owner to release them. Until then nothing but the
+    /// watcher ends one, and it may not be on record yet. It blocks.
+    pub(super) fn unreleased(control_dir: &Path) -> Vec<Self> {
+        let identity = |file: PathBuf| file.metadata().map(|it| (it.dev(), it.ino())).ok();
+        let entries = |dir: &Path| dir.read_dir().into_iter().flatten().flatten();
+        let pipes: Vec<_> =
+            entries(control_dir).filter_map(|it| identity(it.path().join("block"))).collect();
+        if pipes.is_empty() {
+            return Vec::new();
+        }
+        let waits = |pid: &i32| {
+            let held = PathBuf::from(format!("/proc/{pid}/fd/5"));
+            // The name comes first, since looking at a stranger's file can hang on a network.
+            held.read_link().is_ok_and(|name| name.ends_with("block"))
+                && identity(held).is_some_and(|held| pipes.contains(&held))
+        };
+        let pids = entries("/proc".as_ref()).filter_map(|it| it.file_name().to_str()?.parse().ok());
+        let adopted = pids.filter(waits).filter_map(|pid| Self::adopt(pid).ok());
+        adopted.filter(|init| waits(&init.id.pid)).collect()
     }
 
     /// Returns once every process of the command is gone.

@@ -90,7 +90,10 @@ impl Sandbox for Bubblewrap {
                 init.kill().await;
             }
         }
-        let control_dir = control_dir.to_owned();
+        let (searched, control_dir) = (control_dir.to_owned(), control_dir.to_owned());
+        for init in off_runtime(move || Ok(Init::unreleased(&searched))).await? {
+            init.kill().await;
+        }
         off_runtime(move || cgroup::remove(&control_dir)).await
     }
 }

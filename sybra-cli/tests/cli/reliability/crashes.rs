@@ -221,6 +221,15 @@ impl Assassin {
         report(format!("{} after {moment:?}: {victim:?}, exit {code}", args[0]));
         // A command that outlives the victim says what to do next.
         assert!(code <= 0 || (was_struck && code == 1 && stderr.contains("hint: ")), "{stderr}");
+        // A jail that was starting just as all its keepers died is left for the next command.
+        if victim == Victim::Everyone && machine.processes().iter().any(|it| it.name == "bwrap") {
+            poll(|| {
+                machine.processes().is_empty().then_some(()).or_else(|| {
+                    machine.ok(&["gc"]);
+                    None
+                })
+            });
+        }
         machine.assert_no_process_is_left();
         was_struck
     }

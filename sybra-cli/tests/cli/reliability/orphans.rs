@@ -1,9 +1,10 @@
 //! What a process that is killed at one exact step leaves behind.
 
 use rustix::process::Signal;
+use serde_json::Value;
 
 use super::with_shell_agent;
-use crate::machine::{Machine, assert_has, signal, text};
+use crate::machine::{Machine, assert_has, signal, text, until};
 
 #[test]
 fn the_locks_of_a_killed_git_do_not_stop_the_next_agent() {
@@ -56,6 +57,37 @@ fn a_dead_owner_frees_its_slot_and_its_process_id_is_not_used_again() {
     }
     // Waiting closes its input, at which it exits by itself.
     assert!(stranger.wait().unwrap().success());
+}
+
+#[test]
+fn a_jail_that_was_starting_when_all_its_keepers_died_is_reaped() {
+    let mut machine = with_shell_agent();
+    machine.begin_users_work();
+    let (kept, removed) = (machine.session_with("true"), machine.session_with("touch work"));
+    machine.ok(&["rm", "--force", &removed]);
+    let bwrap = machine.sh("command -v bwrap");
+    // The status goes astray, so the owner never hears of the jail.
+    let deaf = format!(
+        "[ ! -e {0}/deaf ] || exec 4>{0}/status; exec {bwrap} \"$@\"",
+        machine.lab.home().display()
+    );
+    machine.install("bwrap", &deaf);
+    for command in [&["exec", &kept, "--", "true"][..], &["restore", &removed]] {
+        machine.sh("touch ~/deaf; : >~/status");
+        let mut command = machine.spawn(command);
+        let status = || std::fs::read(machine.lab.home().join("status")).unwrap();
+        let init = until("the jail", || serde_json::from_slice::<Value>(&status()).ok());
+        let mut keepers = machine.processes();
+        keepers.retain(|it| init["child-pid"] != it.pid);
+        for step in [Signal::STOP, Signal::KILL] {
+            keepers.iter().for_each(|it| signal(it.pid, step));
+        }
+        command.wait().unwrap();
+        until("all but the jail to end", || (machine.processes().len() == 1).then_some(()));
+        machine.sh("rm ~/deaf");
+        machine.ok(&["gc"]);
+        machine.assert_whole();
+    }
 }
 
 /// A machine on which, while the file `~/doom` exists, each `git update-ref` is killed once it has
