@@ -185,6 +185,13 @@ fn collected(report: &GcReport) -> Vec<Line> {
         .then(|| format!("the spare trees, {}", HumanBytes(report.spare_bytes)));
     let items = [
         sessions(&report.removed, "which holds no unlanded work"),
+        report
+            .ignored
+            .iter()
+            .map(|(id, paths)| {
+                format!("the ignored files of session {id}, for good: {}", list(paths))
+            })
+            .collect(),
         sessions(&report.expired, "for good"),
         sessions(&report.abandoned, "whose creation was cut short"),
         report.orphans.clone(),

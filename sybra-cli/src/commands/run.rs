@@ -72,7 +72,7 @@ struct Workspace {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Agent")]
 struct Agent {
-    /// The agent: `claude` or `codex`
+    /// The agent: `claude`, `codex`, or an ACP agent of config.yaml
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// The model, in the agent's own words
@@ -135,6 +135,9 @@ impl Limits {
 impl Run {
     pub async fn run(self, app: &App) -> Outcome {
         let detach = self.detach;
+        if self.session.is_none() {
+            self.workspace.note_uncommitted(app).await;
+        }
         launch(app, &Job::Start(Box::new(self.into_start(app).await?)), detach).await
     }
 
@@ -172,6 +175,19 @@ impl Run {
 }
 
 impl Workspace {
+    /// Tells a person that the session will lack what they have not committed. Looking takes as
+    /// long as `git status`, so scripts are spared it, and a failure is left for the session to meet.
+    async fn note_uncommitted(&self, app: &App) {
+        let look = async {
+            app.sybra().await?.repository(app.repo()?).await?.has_uncommitted_changes().await
+        };
+        let is_from_head = self.base.is_none() && self.branch.is_none();
+        if is_from_head && app.out.is_terminal() && look.await == Ok(true) {
+            app.out
+                .warn("the session starts from your last commit, without your uncommitted changes");
+        }
+    }
+
     fn into_start(self, place: Place) -> Start {
         let Self { base, branch, sandbox, key } = self;
         Start { place, base, branch, sandbox, key, ..Start::default() }
@@ -192,6 +208,7 @@ pub(crate) struct New {
 
 impl New {
     pub async fn run(self, app: &App) -> Outcome {
+        self.workspace.note_uncommitted(app).await;
         let place = self.workspace.into_start(Place::Repository(app.repo()?));
         let job = Job::Create(Box::new(Start {
             title: Some(self.title),

@@ -13,7 +13,7 @@ use crate::views::{count, done};
 
 /// Propose a .sybra/config.toml for this repository
 ///
-/// Its hosts are those that the repository's lockfiles and your package managers name. Nothing in
+/// Its hosts are those that the repository's committed lockfiles and your package managers name. Nothing in
 /// it takes effect until it is committed and trusted.
 #[derive(Debug, Args)]
 pub(crate) struct Init {

@@ -108,3 +108,13 @@ fn a_key_is_not_shown_as_it_is_typed() {
     screen.answer("", "(hidden)", "sk-ant-api03-dummy");
     assert!(!screen.shows("Stored an API key for claude").contains("dummy"));
 }
+
+#[test]
+fn a_person_is_told_that_uncommitted_changes_stay_behind() {
+    let machine = Machine::new([]);
+    let screen = Screen::new(&machine);
+    screen.enter("sybra new Clean; echo first $?");
+    assert!(!screen.shows("first 0").contains("uncommitted"));
+    screen.enter("touch draft; sybra new Dirty");
+    screen.shows("warning: the session starts from your last commit");
+}

@@ -10,7 +10,7 @@ use crate::model::{
 };
 use crate::process::Cell;
 use crate::store::{FileLock, Selection, SessionRecord, blocking};
-use crate::workspace::{Ground, Spares, Stores, Workspace, folders};
+use crate::workspace::{Departure, Ground, Spares, Stores, Workspace, folders};
 
 /// How [`Sybra::gc`] is to collect.
 #[derive(Clone, Copy, Debug, Default)]
@@ -146,10 +146,13 @@ impl Collector {
         } else if !workspace.is_merged().await? {
             return Ok(false);
         }
-        let is_done = workspace.inventory().await?.unlanded.is_empty()
-            && (is_orphaned || workspace.is_merged().await?);
+        let Departure { unlanded, ignored } = workspace.inventory().await?;
+        let is_done = unlanded.is_empty() && (is_orphaned || workspace.is_merged().await?);
         if is_done && !self.options.dry_run {
             session.take_away(Ground::Landed, "sybra").await?;
+        }
+        if is_done && !ignored.is_empty() {
+            self.report.ignored.insert(session.id.clone(), ignored);
         }
         Ok(is_done)
     }

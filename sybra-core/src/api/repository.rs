@@ -73,6 +73,12 @@ impl Repository {
         self.origin.repo()
     }
 
+    /// Whether the checkout has changes or new files that are not committed, which a new session
+    /// would lack. A session's own worktree is not looked at.
+    pub async fn has_uncommitted_changes(&self) -> Result<bool> {
+        self.origin.has_uncommitted(&self.engine.store.paths().sessions()).await
+    }
+
     /// The committed files that need trust: the configuration and `.worktreeinclude`.
     pub fn config_files(&self) -> Vec<ConfigFile> {
         let sources = self.loaded.sources.iter();

@@ -1,5 +1,6 @@
 //! What creating, rewinding and cleaning up workspaces report.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -72,6 +73,8 @@ pub struct GcReport {
     /// The sessions that were removed, and can be restored: those whose work had been merged, and
     /// those that had no work and whose worktree had been deleted by hand.
     pub removed: Vec<SessionId>,
+    /// The ignored files and folders that went with each of those, if any. They are not kept.
+    pub ignored: BTreeMap<SessionId, Vec<String>>,
     /// The removed sessions that were past the retention period, and are gone for good.
     pub expired: Vec<SessionId>,
     /// The sessions whose creation was cut short, and has been undone.

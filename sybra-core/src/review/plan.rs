@@ -3,7 +3,7 @@
 //! Every plan ends in the same tree: the three-way merge from the pinned base. The session's
 //! history decides how the change is split up, never what it is.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::git::{Author, Objects, RawCommit, Sides};
@@ -13,9 +13,12 @@ use crate::store::Snapshot;
 /// How a session's commits appear on the branch that they land on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Strategy {
-    /// As they are, joined by a merge commit unless the branch can move forward to them.
+    /// As they are, joined by a merge commit unless the branch can move forward to them and keep
+    /// its own commits as first parents.
     #[default]
     Merge,
+    /// As they are, on a branch that is the session's own.
+    Publish,
     /// As one commit.
     Squash,
     /// Copied one by one onto the branch.
@@ -109,7 +112,7 @@ impl MergeOrder {
                 return Ok(Ok(plan));
             }
             // Keeping the commits would claim for the branch whatever the base has and it lacks.
-            Strategy::Merge => {
+            Strategy::Merge | Strategy::Publish => {
                 (has_commits || (has_base && base == onto))
                     && objects.descends(onto, base)?
                     && objects.descends(self.revision.reach(), base)?
@@ -120,6 +123,7 @@ impl MergeOrder {
         };
 
         let rest = self.uncommitted_message(&commits);
+        let strays = self.strategy == Strategy::Merge && first_parent_below(&commits, head) != onto;
         if can_keep {
             // Whatever else is being merged has not been reviewed, so only the base is joined.
             let (stands_for, joins) = (Some(commit.clone()), (!has_base).then(|| base.clone()));
@@ -130,7 +134,7 @@ impl MergeOrder {
             plan.line = self.replay(objects, &commits, before, Draft::new(&blend.tree, rest))?;
         }
         let wants_join = self.strategy == Strategy::Merge && has_commits && self.message.is_some();
-        if wants_join || (can_keep && base != onto) {
+        if wants_join || (can_keep && (base != onto || strays)) {
             let message = self.message.clone().unwrap_or_else(|| format!("Merge: {}", self.title));
             plan.join = Some((onto.clone(), Draft::new(&blend.tree, message)));
         }
@@ -208,4 +212,10 @@ impl MergeOrder {
             _ => self.title.clone(),
         }
     }
+}
+
+/// Where the line of first parents from `head` leaves `commits`.
+fn first_parent_below<'a>(commits: &'a [RawCommit], head: &'a ObjectId) -> &'a ObjectId {
+    let first: HashMap<_, _> = commits.iter().map(|it| (&it.id, it.parents.first())).collect();
+    std::iter::successors(Some(head), |id| *first.get(id)?).last().unwrap_or(head)
 }

@@ -183,7 +183,7 @@ fn parse(source: &ConfigSource) -> Result<RepositoryConfig> {
         let nearest =
             KEYS.into_iter().find(|key| strsim::damerau_levenshtein(key, &word) <= key.len() / 3);
         let remedy = nearest.map_or("correct it".into(), |key| format!("write `{key}`"));
-        Error::invalid(format!("{}, line {line}: {}", source.path, fault.message()))
+        Error::invalid(format!("{} as committed, line {line}: {}", source.path, fault.message()))
             .with_hint(format!("{remedy}, commit the file, then run `sybra trust`"))
     })
 }

@@ -62,6 +62,17 @@ impl Origin {
         &self.repo
     }
 
+    /// Whether the checkout that it was found from has changes or new files that are not committed.
+    pub async fn has_uncommitted(&self, sessions: &Path) -> Result<bool> {
+        // No git may run in a tree that an agent has written.
+        let checkout = self.source.checkout.as_ref().filter(|it| !it.starts_with(sessions));
+        let Some(checkout) = checkout else { return Ok(false) };
+        let status = self.source.git.clone().work_tree(checkout).call("status");
+        let status =
+            status.args(["--porcelain", "--untracked-files=normal", "--ignore-submodules"]);
+        Ok(!status.text().await?.is_empty())
+    }
+
     /// A file of the pinned base, of at most 1 MiB.
     pub async fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let (base, path) = (self.base.clone(), PathBuf::from(path));

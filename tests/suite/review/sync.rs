@@ -25,6 +25,17 @@ async fn a_review_lists_only_the_sessions_work_however_the_target_comes_in() {
 }
 
 #[tokio::test]
+async fn the_targets_commits_stay_its_first_parents_after_a_sync() {
+    let bench = Bench::new().await;
+    let session = bench.session("touch own.txt; save Own").await;
+    bench.sh("touch up.txt; git add .; git commit -qm Theirs").await;
+    session.sync().await.unwrap();
+    land(&session, Merge::default()).await;
+    assert_eq!(bench.sh("git log -1 --format=%s main^").await, "Theirs");
+    assert_eq!(bench.sh("git diff --name-only main^ main").await, "own.txt");
+}
+
+#[tokio::test]
 async fn merging_one_session_leaves_anothers_review_alone() {
     let bench = Bench::new().await;
     let (one, other) =

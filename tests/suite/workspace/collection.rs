@@ -40,6 +40,19 @@ async fn age_never_removes_work() {
 }
 
 #[tokio::test]
+async fn the_ignored_files_that_go_with_a_session_are_named() {
+    let bench = Bench::new().await;
+    bench.lab.commit(".gitignore", ".env\n").await;
+    let job = bench.session().await;
+    job.turn("touch work .env").await;
+    let approved = job.review().await.unwrap().approve_as("ada").await.unwrap();
+    job.merge(&approved, sybra::Merge::default()).await.unwrap();
+    for options in [Gc::default().dry_run(), Gc::default()] {
+        assert_eq!(bench.sybra.gc(options).await.unwrap().ignored[job.id()], [".env"]);
+    }
+}
+
+#[tokio::test]
 async fn only_sessions_whose_work_is_all_merged_go() {
     let bench = Bench::new().await;
     let [fresh, squashed, by_hand, went_on, copied] = [

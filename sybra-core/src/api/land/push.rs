@@ -231,7 +231,8 @@ impl Session {
 async fn plan(record: &SessionRecord, repo: &Repo, revision: &Snapshot) -> Result<Plan> {
     let (id, merged_as) = (record.id.clone(), record.review.merged_as.get(&revision.base).cloned());
     let (revision, onto, title) = (revision.clone(), revision.base.clone(), record.title.clone());
-    let mut order = MergeOrder { revision, onto, strategy: Strategy::Merge, title, message: None };
+    let mut order =
+        MergeOrder { revision, onto, strategy: Strategy::Publish, title, message: None };
     let target = repo.workspace.target.clone().unwrap_or_default();
     repo.objects(move |objects| {
         if let Some(landed) = merged_as

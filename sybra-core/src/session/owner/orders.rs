@@ -212,8 +212,12 @@ impl Owner {
 
     fn under_way(&self) -> Error {
         let (id, status) = (&self.id, self.status().as_str().replace('_', " "));
+        let first = match self.status().needs_person() {
+            true => "answer what `sybra inbox` shows".into(),
+            false => format!("run `sybra wait {id}`"),
+        };
         Error::new(ErrorKind::Busy, format!("session {id} is {status}"))
-            .with_hint(format!("run `sybra wait {id}` or `sybra stop {id}` first"))
+            .with_hint(format!("first {first}, or run `sybra stop {id}`"))
     }
 
     pub(super) fn audit(&self, entry: AuditEntry) -> impl Future<Output = Result<()>> + use<> {
