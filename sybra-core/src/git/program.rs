@@ -218,5 +218,10 @@ pub(crate) fn failure(subcommand: &str, stderr: &str) -> Error {
         return Error::new(ErrorKind::Git, message).with_hint("try again");
     }
     let said = lines[lines.len().saturating_sub(4)..].join("; ");
-    Error::new(ErrorKind::Git, format!("git {subcommand} failed: {said:.1000}"))
+    let error = Error::new(ErrorKind::Git, format!("git {subcommand} failed: {said:.1000}"));
+    // Git often leaves out why a write failed.
+    if said.contains("unable to write") {
+        return error.with_hint("check that the disk has free space, and try again");
+    }
+    error
 }
