@@ -149,6 +149,8 @@ pub(crate) fn patch<T: Serialize>(
     let mut wanted = outline.values.clone();
     wanted.retain(|key, _| !changed.contains(&&**key));
     wanted.extend(changed.iter().filter_map(|key| Some((key.to_string(), new.get(key)?.clone()))));
+    // The same order whether or not some crate turns on serde_json's `preserve_order`.
+    wanted.sort_keys();
 
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let in_place = |style: Style| {

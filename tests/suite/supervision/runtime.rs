@@ -11,7 +11,8 @@ use sybra::{Ask, Merge};
 /// A filter that tells when it has started, and holds a checkout up until it is let go.
 const SLOW_FILTER: &str = "
     echo 'README.md filter=slow' >.gitattributes; git add .; git commit -qm Filter
-    git config filter.slow.smudge 'touch ~/started; until [ -e ~/go ]; do sleep 0.02; done; cat'";
+    touch ~/hold
+    git config filter.slow.smudge 'touch ~/started; while [ -e ~/hold ]; do sleep 0.02; done; cat'";
 
 /// Each wait here is ended by another task of the same thread, so a call that blocked would hang.
 #[test]
@@ -31,7 +32,7 @@ async fn live() {
     lab.sh(SLOW_FILTER).await;
     let (session, _) = tokio::join!(
         sybra.session(lab.repo(), "Some work").create(),
-        lab.sh("until [ -e ~/started ]; do sleep 0.02; done; touch ~/go"),
+        lab.sh("until [ -e ~/started ]; do sleep 0.02; done; rm ~/hold"),
     );
     let session = session.unwrap();
     let journal = lab.state_dir().join(format!("state/journals/{}.ndjson", session.id()));
